@@ -1,0 +1,1 @@
+"""Series, deformations, geometry, errors, progress and the kernels that the methods share."""

@@ -1,0 +1,78 @@
+"""How every point moves from the reference state to one frame."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from .errors import RespMotionError, require_choice
+from .grid import Array, Grid, as_points
+from .images import cast_like, is_label_image, voxels_of
+from .warping import invert_points, sample, warp
+
+_INVERSE_SPACING = 4.0  # mm; the inverse bends between the field's nodes, so its own are closer
+
+
+class Deformation:
+    """The tissue at x in the reference is at x + u(x) in the frame.
+
+    `field` holds u at the nodes of `grid`, as [k, j, i, 3] in LPS mm. It is linear between the nodes, and keeps its
+    edge value beyond them.
+    """
+
+    def __init__(self, field: ArrayLike, grid: Grid) -> None:
+        self.field: Array = np.ascontiguousarray(field, np.float32)
+        self.grid = grid
+        if self.field.shape != (*grid.shape, 3):
+            raise RespMotionError(f"Expected a field of shape {(*grid.shape, 3)} on its grid, found {self.field.shape}.")
+        if not np.isfinite(self.field).all():
+            raise RespMotionError("The field holds NaN or infinity. Expected displacements in mm.")
+
+    def __repr__(self) -> str:
+        return f"<Deformation of up to {np.linalg.norm(self.field, axis=-1).max():.1f} mm on {self.grid}>"
+
+    def move_points(self, points: ArrayLike) -> Array:
+        """Where the tissue at these (n, 3) points of the reference is in the frame."""
+        start = as_points(points)
+        return start + sample(self.field, self.grid, start)
+
+    def move_points_back(self, points: ArrayLike) -> Array:
+        """Where the tissue at these (n, 3) points of the frame is in the reference."""
+        return invert_points(self.field, self.grid, as_points(points))[0]
+
+    def inverse_residual(self, points: ArrayLike) -> Array:
+        """By how many mm each point of the frame is missed, when moved back and then forward again."""
+        return invert_points(self.field, self.grid, as_points(points))[1]
+
+    def to_frame(self, image: sitk.Image, *, interpolation: str = "auto") -> sitk.Image:
+        """An image of the reference state as it looks in the frame. Options are as for `to_reference`."""
+        return self.inverse.to_reference(image, interpolation=interpolation)
+
+    def to_reference(self, image: sitk.Image, *, interpolation: str = "auto") -> sitk.Image:
+        """An image of the frame's state, brought back: result(x) = image(x + u(x)).
+
+        The grid and the pixel type are kept. `interpolation` is "linear", "nearest", or "auto", which takes the
+        nearest voxel for label images.
+        """
+        require_choice("interpolation", interpolation, ("auto", "linear", "nearest"))
+        grid, voxels = Grid.of(image), voxels_of(image)
+        nearest = is_label_image(image) if interpolation == "auto" else interpolation == "nearest"
+        return grid.image(cast_like(warp(voxels, grid, grid, self.field, self.grid, nearest=nearest), image))
+
+    @cached_property
+    def inverse(self) -> Deformation:
+        """The deformation from the frame to the reference, on a finer grid over the same box."""
+        splits = np.clip(np.ceil(np.divide(self.grid.spacing, _INVERSE_SPACING)), 1, 3)
+        if self.grid.plane_axis is not None:
+            splits[self.grid.plane_axis] = 1
+        size, spacing = (np.array(self.grid.size) - 1) * splits + 1, self.grid.spacing / splits
+        grid = Grid(tuple(size), tuple(spacing), self.grid.origin, self.grid.direction)
+        points = grid.points()
+        return Deformation(invert_points(self.field, self.grid, points)[0] - points, grid)
+
+    def as_transform(self) -> sitk.DisplacementFieldTransform:
+        """The SimpleITK transform that moves points as `move_points` does, and resamples as `to_reference` does."""
+        return sitk.DisplacementFieldTransform(self.grid.image(self.field.astype(np.float64)))

@@ -1,0 +1,181 @@
+"""Where voxels are in the patient."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import RespMotionError, require_choice
+
+Array = NDArray[Any]
+
+PLANE_NORMALS = {"sagittal": 0, "coronal": 1, "axial": 2}
+"""The LPS axis that each anatomical plane lies across."""
+
+_WIDE_GAP = 15.0  # mm; slices this far apart say nothing of the tissue between them
+_FEWEST_SLICES = 4  # fewer cannot show motion through the plane
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A lattice in LPS millimetres: point = origin + direction @ (spacing * index).
+
+    The fields and the index (i, j, k) are SimpleITK's. Arrays on a grid are indexed [k, j, i].
+    """
+
+    size: tuple[int, ...]
+    spacing: tuple[float, ...]
+    origin: tuple[float, ...] = (0.0, 0.0, 0.0)
+    direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        for name, kind, count in (("size", int, 3), ("spacing", float, 3), ("origin", float, 3), ("direction", float, 9)):
+            values = np.ravel(getattr(self, name))
+            if len(values) != count or not np.isfinite(values).all():
+                raise RespMotionError(f"A grid's {name} must be {count} finite numbers, not {values.tolist()}.")
+            object.__setattr__(self, name, tuple(map(kind, values)))
+        if min(self.size) < 1 or min(self.spacing) <= 0 or abs(np.linalg.det(self.axes)) < 0.1:
+            raise RespMotionError(f"Found a grid of {self}. Expected positive sizes and three independent axes.")
+
+    def __str__(self) -> str:
+        size, spacing = "x".join(map(str, self.size)), "x".join(f"{step:.4g}" for step in self.spacing)
+        return f"{size} voxels of {spacing} mm at ({', '.join(f'{place:.2f}' for place in self.origin)})"
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> Grid:
+        """The grid of a 3-D image."""
+        if not isinstance(image, sitk.Image):
+            raise RespMotionError(f"Expected a SimpleITK.Image, found {type(image).__name__}.")
+        if image.GetDimension() != 3:
+            raise RespMotionError(
+                f"Expected a 3-D image, found a {image.GetDimension()}-D one. A slice is a 3-D image one voxel thick, "
+                "at its true place: cut it with image[:, :, k:k + 1]."
+            )
+        return cls(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of an array on this grid."""
+        return self.size[::-1]
+
+    @property
+    def count(self) -> int:
+        """The number of voxels."""
+        return self.size[0] * self.size[1] * self.size[2]
+
+    @property
+    def axes(self) -> Array:
+        """The unit vectors along i, j and k, as columns."""
+        return np.reshape(self.direction, (3, 3))
+
+    @property
+    def extent(self) -> Array:
+        """The length in mm along i, j and k, from edge to edge."""
+        return np.multiply(self.size, self.spacing)
+
+    @property
+    def centre(self) -> Array:
+        """The point in the middle."""
+        return self.points_at((np.array(self.size) - 1) / 2)
+
+    @cached_property
+    def index_to_point(self) -> Array:
+        """The 4x4 matrix from (i, j, k) to LPS."""
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = self.axes * self.spacing, self.origin
+        return matrix
+
+    @cached_property
+    def point_to_index(self) -> Array:
+        """The 4x4 matrix from LPS to (i, j, k)."""
+        return np.linalg.inv(self.index_to_point)
+
+    @property
+    def plane_axis(self) -> int | None:
+        """The axis across a single slice or a few widely spaced planes; None for a volume."""
+        thinnest, widest = 2 - int(np.argmin(self.shape)), int(np.argmax(self.spacing))
+        if self.size[thinnest] < _FEWEST_SLICES:
+            return thinnest
+        return widest if self.spacing[widest] >= _WIDE_GAP else None
+
+    def axis_across(self, plane: str) -> int:
+        """The axis that is nearest to the normal of a sagittal, coronal or axial plane."""
+        require_choice("plane", plane, PLANE_NORMALS)
+        return int(np.argmax(np.abs(self.axes[PLANE_NORMALS[plane]])))
+
+    def points_at(self, indices: ArrayLike) -> Array:
+        """The points at (..., 3) indices, which need not be whole."""
+        return np.asarray(indices) @ self.index_to_point[:3, :3].T + self.origin
+
+    def indices_at(self, points: ArrayLike) -> Array:
+        """The fractional (i, j, k) of (..., 3) points."""
+        return np.subtract(points, self.origin) @ self.point_to_index[:3, :3].T
+
+    def points(self) -> Array:
+        """Every voxel's centre, as [k, j, i, 3]."""
+        return self.points_at(np.moveaxis(np.indices(self.shape)[::-1], 0, -1))
+
+    def contains(self, points: ArrayLike) -> Array:
+        """Which of the points lie in a voxel."""
+        indices = self.indices_at(points)
+        return np.all((indices >= -0.5) & (indices <= np.array(self.size) - 0.5), axis=-1)
+
+    def matches(self, other: Grid) -> bool:
+        """Whether both hold the same voxels, to within the rounding of file headers."""
+        corners = np.vstack([np.zeros(3), np.diag(self.size)])
+        apart = np.abs(self.points_at(corners) - other.points_at(corners)).max()
+        return self.size == other.size and bool(apart < 0.02 * min(self.spacing))
+
+    def resized(self, size: ArrayLike) -> Grid:
+        """The same box, cut into `size` voxels."""
+        ratio = np.divide(self.size, size)
+        return Grid(tuple(np.ravel(size)), tuple(ratio * self.spacing), tuple(self.points_at((ratio - 1) / 2)), self.direction)
+
+    def coarsened(self, spacing: float) -> Grid:
+        """The same box in voxels of about `spacing` mm. No axis gets finer, and separate planes stay as they are."""
+        size = np.clip(np.round(self.extent / spacing), np.minimum(self.size, _FEWEST_SLICES), self.size)
+        if self.plane_axis is not None:
+            size[self.plane_axis] = self.size[self.plane_axis]
+        return self.resized(size)
+
+    def cropped(self, start: ArrayLike, stop: ArrayLike) -> Grid:
+        """The voxels from index `start` up to `stop`, which may reach beyond this grid."""
+        return replace(self, size=tuple(np.subtract(stop, start)), origin=tuple(self.points_at(start)))
+
+    def slice_at(self, axis: int, index: float, thickness: float | None = None) -> Grid:
+        """One slice across `axis`, as thick as a voxel unless `thickness` is given in mm."""
+        across = np.arange(3) == axis
+        size, spacing = np.where(across, 1, self.size), np.where(across, thickness or self.spacing[axis], self.spacing)
+        return Grid(tuple(size), tuple(spacing), tuple(self.points_at(across * index)), self.direction)
+
+    def with_last_axis(self, axis: int) -> Grid:
+        """The same voxels with `axis` as k. Its arrays are `np.moveaxis(array, 2 - axis, 0)`."""
+        order = [*(other for other in range(3) if other != axis), axis]
+        size, spacing = np.take(self.size, order), np.take(self.spacing, order)
+        return Grid(tuple(size), tuple(spacing), self.origin, tuple(self.axes[:, order].ravel()))
+
+    def image(self, array: Array) -> sitk.Image:
+        """A copy of a [k, j, i] or [k, j, i, component] array as an image on this grid."""
+        image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)
+        image.SetSpacing(self.spacing)
+        image.SetOrigin(self.origin)
+        image.SetDirection(self.direction)
+        return image
+
+
+def as_points(points: ArrayLike) -> Array:
+    """Points as a checked float64 array of shape (..., 3)."""
+    try:
+        array = np.array(points, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise RespMotionError(f"Expected points as rows of three numbers (LPS mm): {error}") from error
+    if array.shape[-1:] != (3,):
+        raise RespMotionError(f"Expected points of shape (n, 3) in LPS mm, found shape {array.shape}.")
+    if not np.isfinite(array).all():
+        raise RespMotionError("Found NaN or infinity among the points. Remove those rows.")
+    return array

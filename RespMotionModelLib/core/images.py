@@ -1,0 +1,68 @@
+"""From SimpleITK images to checked arrays."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from .errors import RespMotionError
+from .grid import Array, Grid
+
+
+def voxels_of(image: sitk.Image, name: str = "The image") -> Array:
+    """A float32 copy of a scalar 3-D image, as [k, j, i]. `name` stands for it in errors."""
+    Grid.of(image)
+    view = sitk.GetArrayViewFromImage(image)
+    if view.ndim != 3 or view.dtype.kind == "c":
+        raise RespMotionError(
+            f"{name} has pixels of type '{image.GetPixelIDTypeAsString()}'. Expected one real number for each voxel: "
+            "convert it to grey values or magnitudes."
+        )
+    voxels = view.astype(np.float32)
+    if view.dtype.kind == "f" and not np.isfinite(voxels).all():
+        raise RespMotionError(
+            f"{name} has {np.count_nonzero(~np.isfinite(voxels))} voxels that are NaN or infinite. "
+            "Replace them with the background value."
+        )
+    return voxels
+
+
+def anatomy_of(image: sitk.Image, name: str) -> Array:
+    """Like `voxels_of`, for an image that must show something."""
+    voxels = voxels_of(image, name)
+    if np.ptp(thinned(voxels)) == 0 and np.ptp(voxels) == 0:
+        raise RespMotionError(f"{name} is blank: every voxel is {voxels.flat[0]:g}. Leave it out of the series.")
+    return voxels
+
+
+def cast_like(voxels: Array, image: sitk.Image) -> Array:
+    """Voxels in the pixel type of `image`, rounded and held within its range if that is a whole-number type."""
+    dtype = sitk.GetArrayViewFromImage(image).dtype
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        voxels = np.rint(voxels).clip(limits.min, limits.max)
+    return voxels.astype(dtype, copy=False)
+
+
+def thinned(voxels: Array, count: int = 20_000) -> Array:
+    """About `count` of the values, evenly spread: enough for a histogram."""
+    step = max(1, voxels.size // count)
+    while np.gcd(step, voxels.shape[-1]) > 1:  # or only some columns would be seen
+        step += 1
+    return voxels.ravel()[::step]
+
+
+def intensity_range(voxels: Array) -> tuple[float, float]:
+    """The darkest and the brightest value, leaving aside rare ones such as metal."""
+    low, high = np.percentile(thinned(voxels), [1, 99])
+    return (float(low), float(high)) if high > low else (float(voxels.min()), float(voxels.max()))
+
+
+def is_label_image(image: sitk.Image) -> bool:
+    """Whether an image holds labels: whole numbers that are very few, or that form flat regions."""
+    view = sitk.GetArrayViewFromImage(image)
+    if view.dtype.kind not in "iu":
+        return False
+    flat = view.ravel()
+    changes = np.flatnonzero(flat[1:] != flat[:-1])
+    if len(changes) == 0 or len(np.unique(thinned(flat[changes]))) <= 16:
+        return True
+    return len(changes) < 0.25 * np.count_nonzero(flat != flat.min())

@@ -1,0 +1,25 @@
+"""How every numba kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Kernels release the GIL and run on our own threads (see threads.py). numba's `parallel=True` would abort the
+# process if two threads entered it under the workqueue layer, which is all that macOS has.
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, on first use, and keep the machine code on disk."""
+    try:
+        return cast("F", numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache is writable
+        return cast("F", numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """Compile a helper into the kernels that call it."""
+    return cast("F", numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -1,0 +1,108 @@
+"""Images over time."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import overload
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from .errors import RespMotionError
+from .grid import Array, Grid
+from .images import anatomy_of
+
+
+def checked_times(times: ArrayLike | None, count: int) -> Array | None:
+    """One finite time in seconds for each of `count` frames, as a read-only array, or None."""
+    if times is None:
+        return None
+    try:
+        array = np.array(times, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise RespMotionError(f"Expected times as numbers of seconds: {error}") from error
+    if array.shape != (count,) or not np.isfinite(array).all():
+        found = np.count_nonzero(np.isfinite(array))
+        raise RespMotionError(f"Found {found} finite times for {count} frames. Give one for each frame, or None.")
+    array.flags.writeable = False
+    return array
+
+
+def checked_frame(index: int, count: int, name: str = "reference") -> int:
+    """The index of one of `count` frames; negative ones count from the end."""
+    if not isinstance(index, int | np.integer) or not -count <= index < count:
+        raise RespMotionError(f"The {name} is {index!r}, but the frames are numbered 0 to {count - 1}.")
+    return int(index) % count
+
+
+class Series(Sequence[sitk.Image]):
+    """Frames in order: volumes, or slices. `times` holds their seconds, or None where unknown."""
+
+    def __init__(self, images: Iterable[sitk.Image], times: ArrayLike | None = None) -> None:
+        if isinstance(images, sitk.Image | str):
+            raise RespMotionError("Expected a list of 3-D images. To read a file or a folder, use read_series.")
+        frames = list(images)
+        for frame in frames:
+            Grid.of(frame)
+        self._set(frames.__getitem__, len(frames), times)
+
+    @classmethod
+    def on_demand(cls, load: Callable[[int], sitk.Image], count: int, times: ArrayLike | None = None) -> Series:
+        """A series that calls `load(index)`, from any thread, each time that a frame is needed."""
+        series = cls.__new__(cls)
+        series._set(load, count, times)
+        return series
+
+    def _set(self, load: Callable[[int], sitk.Image], count: int, times: ArrayLike | None) -> None:
+        if count < 1:
+            raise RespMotionError("Found no frames. A series needs at least one image.")
+        self._load, self._count = load, count
+        self.times = checked_times(times, count)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[sitk.Image]:
+        return map(self._load, range(self._count))
+
+    @overload
+    def __getitem__(self, index: int) -> sitk.Image: ...
+    @overload
+    def __getitem__(self, index: slice) -> Series: ...
+    def __getitem__(self, index: int | slice) -> sitk.Image | Series:
+        frames = range(self._count)
+        return self.select(frames[index]) if isinstance(index, slice) else self._load(frames[operator.index(index)])
+
+    def __repr__(self) -> str:
+        return f"<Series of {self._count} frames, {self.grid}>"
+
+    def select(self, indices: Iterable[int]) -> Series:
+        """The series of just these frames."""
+        chosen = [checked_frame(index, self._count, "frame") for index in indices]
+        times = None if self.times is None else self.times[chosen]
+        return Series.on_demand(lambda index: self._load(chosen[index]), len(chosen), times)
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The grid of the first frame."""
+        return Grid.of(self[0])
+
+    def voxels(self, index: int) -> Array:
+        """A frame as float32 [k, j, i], checked to be finite, not blank, and on the first frame's grid."""
+        frame = self[index]
+        grid = Grid.of(frame)
+        if not grid.matches(self.grid):
+            turned = "" if np.allclose(grid.direction, self.grid.direction, atol=1e-4) else ", in another orientation"
+            raise RespMotionError(
+                f"Frame {index} has {grid}{turned}, but frame 0 has {self.grid}. "
+                "All frames must share one grid: resample them, or leave this one out."
+            )
+        return anatomy_of(frame, f"Frame {index}")
+
+
+def as_series(frames: Series | Iterable[sitk.Image]) -> Series:
+    """A series as it is, or one made from a list of images."""
+    return frames if isinstance(frames, Series) else Series(frames)

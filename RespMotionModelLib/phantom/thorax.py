@@ -1,0 +1,107 @@
+"""The breathing thorax, as a scanner would see it, with the truth beside it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from ..core.errors import RespMotionError, require_choice
+from ..core.grid import Array, Grid, as_points
+from ..core.series import Series
+from ..core.threads import run_in_slabs
+from .anatomy import CONTRASTS, LESION_CENTRE, ORGANS, TISSUES, draw, make_texture
+from .breathing import Breathing
+from .kinematics import carry
+
+PAPER_SIZE = (300, 49, 333)
+"""The volumes of King et al. (2012): 1.5 x 5 x 1.5 mm voxels."""
+
+_FIELD_OF_VIEW = Grid(PAPER_SIZE, (1.5, 5.0, 1.5), (-224.25, -124.0, -269.0))
+_MRI_NOISE = 22.0  # in each of the real and the imaginary part
+_CT_NOISE = 12.0  # HU
+_SAMPLE_SPACING = 2.5  # mm between the samples that are averaged across a thick voxel
+
+
+class Phantom:
+    """A thorax with lungs, liver, ribs and a lesion, whose motion is known exactly.
+
+    `size` cuts the fixed 450 x 245 x 500 mm field of view into voxels. `seed` sets the vessels and the noise, and the
+    breaths too unless `breathing` is given. `noise` scales the noise; 0 turns it off.
+    """
+
+    def __init__(
+        self, size: Sequence[int] = (150, 49, 166), *, breathing: Breathing | None = None, seed: int = 0, noise: float = 1.0
+    ) -> None:
+        if len(size) != 3 or not all(1 <= count <= 1024 for count in size):
+            raise RespMotionError(f"Expected a size of three numbers from 1 to 1024, found {tuple(size)}.")
+        self.grid = _FIELD_OF_VIEW.resized(size)
+        self.breathing = breathing or Breathing(seed=seed)
+        self._seed, self._noise, self._texture = seed, noise, make_texture(seed)
+
+    def image(self, time: float, *, grid: Grid | None = None, contrast: str = "mri") -> sitk.Image:
+        """A scan at `time`, on any grid. MRI has coil shading, Rician noise and, as a navigator, flicker."""
+        require_choice("contrast", contrast, CONTRASTS)
+        grid = grid or self.grid
+        voxels = self._draw(time, grid, CONTRASTS[contrast], grain=0.04)
+        random = np.random.default_rng([self._seed, *np.array([time, *grid.origin]).view(np.uint64)])
+        if contrast == "ct":
+            voxels += self._noise * _CT_NOISE * random.standard_normal(grid.shape, np.float32)
+        elif contrast in ("mri", "navigator"):
+            voxels *= _coil_shading(grid) * (1 + 0.05 * random.normal() * (contrast == "navigator"))
+            real, imaginary = np.float32(self._noise * _MRI_NOISE) * random.standard_normal((2, *grid.shape), np.float32)
+            voxels = np.sqrt((voxels + real) ** 2 + imaginary**2)
+        else:
+            return grid.image(voxels)
+        return grid.image(np.rint(voxels).astype(np.int16))
+
+    def series(self, times: ArrayLike, *, grid: Grid | None = None, contrast: str = "mri") -> Series:
+        """Scans at these times, each drawn when it is asked for."""
+        seconds = np.asarray(times, float)
+        return Series.on_demand(lambda n: self.image(seconds[n], grid=grid, contrast=contrast), len(seconds), seconds)
+
+    def plane(self, name: str = "coronal", *, through: ArrayLike = LESION_CENTRE, thickness: float = 10.0) -> Grid:
+        """The grid of a navigator slice of 1.5 mm pixels through a point."""
+        fine = _FIELD_OF_VIEW.resized(np.round(_FIELD_OF_VIEW.extent / 1.5))
+        axis = fine.axis_across(name)
+        return fine.slice_at(axis, fine.indices_at(through)[axis], thickness)
+
+    def mask(self, organ: str, time: float, *, grid: Grid | None = None) -> sitk.Image:
+        """The true label image of the body, lungs, liver or lesion."""
+        require_choice("organ", organ, ORGANS)
+        grid = grid or self.grid
+        share = self._draw(time, grid, [tissue in ORGANS[organ] for tissue in range(len(TISSUES))], grain=0.0)
+        return grid.image((share > 0.5).astype(np.uint8))
+
+    def points(self, *organs: str, time: float, count: int = 5000) -> Array:
+        """Up to `count` points, spread at random over the organs as they lie at `time`."""
+        grid = _FIELD_OF_VIEW.resized((113, 61, 125))
+        inside = np.any([sitk.GetArrayFromImage(self.mask(organ, time, grid=grid)) for organ in organs], axis=0)
+        return np.random.default_rng(self._seed).permutation(grid.points()[inside])[:count]
+
+    def lesion(self, time: float) -> Array:
+        """The centre of the lesion."""
+        return self.move_points(LESION_CENTRE, 0.0, time)
+
+    def move_points(self, points: ArrayLike, start: float, end: float) -> Array:
+        """Where the tissue at these points at time `start` truly is at time `end`."""
+        moved = as_points(points)
+        carry(moved.reshape(-1, 3), self.breathing.state(start), self.breathing.state(end))
+        return moved
+
+    def _draw(self, time: float, grid: Grid, table: Sequence[float], grain: float) -> Array:
+        axis = int(np.argmax(grid.spacing))
+        edge = float(np.median(grid.spacing))
+        count = max(1, round(grid.spacing[axis] / max(edge, _SAMPLE_SPACING)))
+        offsets = np.outer((np.arange(count) + 0.5) / count - 0.5, grid.index_to_point[:3, axis])
+        voxels = np.empty(grid.shape, np.float32)
+        scene = self.breathing.state(time), self._texture, np.array(table, float), grain, edge
+        run_in_slabs(draw, grid.size[1] * grid.size[2], 10 * grid.count, grid.index_to_point, offsets, *scene, voxels)
+        return voxels
+
+
+def _coil_shading(grid: Grid) -> Array:
+    """A gain that is fixed in the scanner: highest near the coils in front and behind, and falling towards the ends."""
+    k, j, i = (axis.astype(np.float32) for axis in np.indices(grid.shape, sparse=True))
+    x, y, z = (a * i + b * j + (c * k + d) for a, b, c, d in grid.index_to_point[:3].astype(np.float32))
+    return (0.8 + (y / 170) ** 2 + x / 1200) / (1 + ((z + 20) / 330) ** 2)

@@ -1,0 +1,88 @@
+"""Fitting the field to one frame, on one level of the pyramid."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..core.filters import apply_taps, smooth
+from ..core.grid import Array
+from ..core.threads import run_in_slabs
+from .matching import TERMS, mean_terms, mismatch, pack_corners, warp_frame
+from .pyramid import Level
+from .settings import at_level
+from .smoothness import link_weights, relax, weighted_slopes
+
+_PASSES_A_TREND = 4
+_HOP = 2  # nodes from which a displacement is proposed
+
+
+class LevelFit:
+    """A frame on one level. Fields are [component, k, j, i]: mm along the grid's k, j and i."""
+
+    def __init__(self, level: Level, voxels: Array) -> None:
+        self._level = level
+        self._packed = pack_corners(level.normalised(voxels))
+        self._warped = level.reference.copy()
+        self._in_view = np.zeros(level.grid.shape, np.float32)
+
+    def refine(self, field: Array, passes: int) -> None:
+        """Improve `field` in place by Gauss-Newton passes."""
+        level, settings = self._level, self._level.settings
+        terms = np.empty((field.shape[1], TERMS, *field.shape[2:]), np.float32)
+        images = level.reference, self._warped, self._in_view, level.trust
+        layout = level.to_voxels, level.to_nodes[2], level.spans, level.per_mm
+        stiffness = at_level(settings.stiffness, level.spacing)
+        penalty = stiffness, settings.smooth_slope, settings.sliding_slope, settings.coupling, settings.stretch
+        for done in range(passes):
+            if done % _PASSES_A_TREND == 0:
+                trend = self._trend(field)
+            self._warp(field)
+            run_in_slabs(mean_terms, len(terms), level.grid.count, *images, *layout, settings.outlier, level.mean_scale, terms)
+            weights = link_weights(field, level.cell, level.links, trend, *penalty)
+            relax(field, terms, weights, level.cell, trend, settings.step, settings.sweeps)
+
+    def with_better_proposals(self, field: Array) -> Array:
+        """Let each node take rest, or a neighbour's displacement, where that matches clearly better.
+
+        Coarse levels drag the chest wall along with the liver, too far for small steps to bring it back.
+        """
+        cost, seen = self._mismatch(field)
+        usual = cost / (seen + np.float32(1e-3))  # stands in for what a proposal moves out of view
+        best, result = usual - np.float32(self._level.settings.margin), field.copy()
+        for proposal in self._proposals(field):
+            cost, seen = self._mismatch(proposal)
+            cost += (1 - seen) * usual
+            np.copyto(result, proposal, where=cost < best)
+            np.minimum(best, cost, out=best)
+        for axis in np.flatnonzero(self._level.free):  # a median of three removes lone choices
+            before, after = _shifted(result, axis, -1), _shifted(result, axis, 1)
+            result = np.clip(result, np.minimum(before, after), np.maximum(before, after))
+        return result
+
+    def _proposals(self, field: Array) -> Iterator[Array]:
+        yield np.zeros_like(field)
+        for axis in np.flatnonzero(self._level.free):
+            yield _shifted(field, axis, -_HOP)
+            yield _shifted(field, axis, _HOP)
+
+    def _mismatch(self, field: Array) -> Array:
+        level = self._level
+        self._warp(field)
+        return apply_taps(mismatch(level.reference, self._warped, self._in_view, level.trust), *level.to_nodes)
+
+    def _warp(self, field: Array) -> None:
+        level = self._level
+        layout = level.to_voxels, level.spans, level.per_mm
+        run_in_slabs(warp_frame, len(self._packed), level.grid.count, self._packed, field, *layout, self._warped, self._in_view)
+
+    def _trend(self, field: Array) -> Array:
+        """[axis, component, node]: the mean slope around each node, leaving out slides. It is smooth, so made small."""
+        level, settings, shape = self._level, self._level.settings, field.shape[1:]
+        small = tuple(-(-size // 4) if free else size for size, free in zip(shape, level.free, strict=True))
+        slopes = weighted_slopes(field, level.cell, level.links, settings.trend_slope).reshape(3, 4, *shape)
+        sums = smooth(slopes, 0.9 * settings.trend_window * level.free, small)
+        return smooth(settings.trend * sums[:, :3] / (sums[:, 3:] + 1e-6), 0, shape).reshape(3, 3, -1)
+
+
+def _shifted(field: Array, axis: int, nodes: int) -> Array:
+    return np.take(field, np.arange(field.shape[axis + 1]) + nodes, axis + 1, mode="clip")

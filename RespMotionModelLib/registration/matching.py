@@ -1,0 +1,197 @@
+"""The data term: warp the frame, compare it with the reference, and sum the Gauss-Newton terms for each node.
+
+With residual r = frame(x + u) - reference(x), g the mean of both images' gradients, the Cauchy weight
+w = 1 / (1 + (r / c)^2) and each node's tent function t, a node's terms are the means of w g g' (H)
+and of w g r (b) under t.
+Everything here is ordered k, j, i, and displacements are mm along those axes.
+"""
+
+import numpy as np
+
+from ..core.filters import Taps, add_scaled, filter_rows
+from ..core.grid import Array
+from ..core.interpolation import lerp
+from ..core.jit import inlined, kernel
+
+TERMS = 9
+"""The terms at a node: H's kk, kj, ki, jj, ji and ii, then b's k, j and i."""
+
+_STEPS = 30.0  # levels of a packed byte for each unit of normalised intensity
+_ZERO, _ONE = np.float32(0), np.float32(1)
+_BYTE = np.int32(255)
+
+
+@kernel
+def pack_corners(image: Array) -> Array:
+    """Store each voxel with its neighbours along i and j as four bytes, so that interpolation takes 2 reads, not 8."""
+    depth, height, width = image.shape
+    flat, count = image.reshape(-1), image.size
+    levels, packed = np.zeros(count + width + 1, np.uint8), np.empty(count, np.int32)
+    for n in range(count):
+        levels[n] = np.int32(min(max(flat[n] * np.float32(_STEPS) + np.float32(128.5), _ZERO), np.float32(255)))
+    right, below, across = levels[1:], levels[width:], levels[width + 1 :]
+    for n in range(count):
+        packed[n] = levels[n] | (right[n] << 8) | (below[n] << 16) | (across[n] << 24)
+    return packed.reshape(depth, height, width)
+
+
+@inlined
+def _byte(corners: int, place: int) -> float:
+    return np.float32(np.int32((corners >> (8 * place)) & _BYTE))
+
+
+@inlined
+def _bilinear(corners: int, along_i: float, along_j: float) -> float:
+    return lerp(lerp(_byte(corners, 0), _byte(corners, 1), along_i), lerp(_byte(corners, 2), _byte(corners, 3), along_i), along_j)
+
+
+@inlined
+def _clamp(index: float, size: int) -> tuple[float, float, float]:
+    """An index's whole and fractional part inside the image, and a weight that falls to 0 one voxel outside it."""
+    clamped = min(max(index, _ZERO), np.float32(size - 1))
+    whole = np.floor(clamped)
+    return whole, clamped - whole, max(_ONE - abs(index - clamped), _ZERO)
+
+
+@inlined
+def _between(taps: Taps, n: int, count: int) -> tuple[int, int, float]:
+    """The two nodes, of `count`, that voxel n lies between, and how far it is towards the second."""
+    node = np.int64(taps.first[n])
+    return node, min(node + 1, count - 1), _ONE - taps.weights[0, n]
+
+
+@kernel
+def warp_frame(
+    start: int,
+    stop: int,
+    packed: Array,
+    field: Array,
+    to_voxels: tuple[Taps, Taps, Taps],
+    spans: Array,
+    per_mm: Array,
+    warped: Array,
+    in_view: Array,
+) -> None:
+    """Within each row's span, set `warped` to the frame at x + u, and `in_view` to whether the frame reaches there.
+
+    `field` is [component, k, j, i] on the nodes. `warped` has a border of one voxel. Each step is its own short
+    loop over a row, so that all but the two reads vectorise.
+    """
+    (depth, height, width), (_, node_planes, node_rows, _) = packed.shape, field.shape
+    flat, plane, last = packed.reshape(-1), np.int32(height * width), np.int32(packed.size - 1)
+    widened, widened_node = np.empty((2, 3, node_rows, width), np.float32), -1
+    floats, ints = np.empty((6, width), np.float32), np.empty((3, width), np.int32)
+    dk, dj, di, along_k, along_j, along_i = floats[0], floats[1], floats[2], floats[3], floats[4], floats[5]
+    offsets, near, far = ints[0], ints[1], ints[2]
+    for k in range(start, stop):
+        k0, k1, towards_k = _between(to_voxels[0], k, node_planes)
+        if k0 != widened_node:
+            for side, axis in np.ndindex(2, 3):
+                filter_rows(field[axis, k1 if side else k0], to_voxels[2].first, to_voxels[2].weights, widened[side, axis])
+            widened_node = k0
+        for j in range(height):
+            lo, count = spans[k, j, 0], spans[k, j, 1]
+            j0, j1, towards_j = _between(to_voxels[1], j, node_rows)
+            for axis in range(3):
+                a, b = widened[0, axis, j0, lo:], widened[0, axis, j1, lo:]
+                c, d = widened[1, axis, j0, lo:], widened[1, axis, j1, lo:]
+                shift, scale = floats[axis], per_mm[axis]
+                for i in range(count):
+                    shift[i] = scale * lerp(lerp(a[i], b[i], towards_j), lerp(c[i], d[i], towards_j), towards_k)
+            seen, result = in_view[k, j, lo:], warped[k + 1, j + 1, lo + 1 :]
+            for i in range(count):
+                whole_k, along_k[i], seen_k = _clamp(np.float32(k) + dk[i], depth)
+                whole_j, along_j[i], seen_j = _clamp(np.float32(j) + dj[i], height)
+                whole_i, along_i[i], seen_i = _clamp(np.float32(np.int32(lo + i)) + di[i], width)
+                offsets[i] = np.int32(whole_k) * plane + np.int32(whole_j * np.float32(width) + whole_i)
+                seen[i] = seen_k * seen_j * seen_i
+            for i in range(count):
+                near[i], far[i] = flat[np.uint32(offsets[i])], flat[np.uint32(min(offsets[i] + plane, last))]
+            for i in range(count):
+                fi, fj = along_i[i], along_j[i]
+                level = lerp(_bilinear(near[i], fi, fj), _bilinear(far[i], fi, fj), along_k[i])
+                result[i] = (level - np.float32(128)) * np.float32(1 / _STEPS)
+
+
+@inlined
+def _slope(reference: Array, warped: Array, at: int, step: int, scale: float, result: Array) -> None:
+    """The mean of both flat images' central differences along a row."""
+    a, b, c, d = reference[at + step :], reference[at - step :], warped[at + step :], warped[at - step :]
+    for i in range(len(result)):
+        result[i] = np.float32(0.25) * scale * (a[i] - b[i] + c[i] - d[i])
+
+
+@inlined
+def _add_products(first: Array, second: Array, weight: Array, share: float, near: Array, far: Array) -> None:
+    """Share weight * first * second between two rows of nodes."""
+    for i in range(len(weight)):
+        product = weight[i] * first[i] * second[i]
+        near[i] += product - share * product
+        far[i] += share * product
+
+
+@kernel
+def mean_terms(
+    start: int,
+    stop: int,
+    reference: Array,
+    warped: Array,
+    in_view: Array,
+    trust: Array,
+    to_voxels: tuple[Taps, Taps, Taps],
+    to_nodes_i: Taps,
+    spans: Array,
+    per_mm: Array,
+    outlier: float,
+    scale: float,
+    terms: Array,
+) -> None:
+    """Fill planes `start` to `stop` of terms[k, term, j, i]. `scale` turns the sums over k and j into means."""
+    (depth, height, width), (node_planes, _, node_rows, node_columns) = trust.shape, terms.shape
+    flat_reference, flat_warped = reference.reshape(-1), warped.reshape(-1)
+    steps = ((height + 2) * (width + 2), width + 2, 1)
+    factors, weights = np.empty((4, width), np.float32), np.empty(width, np.float32)  # g along k, j and i; r
+    plane, sums = np.empty((TERMS, node_rows, width), np.float32), np.zeros((2, TERMS * node_rows, width), np.float32)
+    cauchy, k = np.float32(1 / outlier**2), 0
+    for node in range(max(start - 1, 0), stop):
+        here, next_one = sums[node % 2], sums[1 - node % 2]
+        next_one[:] = 0
+        while k < depth and to_voxels[0].first[k] < node:
+            k += 1
+        while k < depth and to_voxels[0].first[k] == node:
+            plane[:] = 0
+            for j in range(height):
+                lo, count = spans[k, j, 0], spans[k, j, 1]
+                if count == 0:
+                    continue
+                at = (k + 1) * steps[0] + (j + 1) * steps[1] + lo + 1
+                for axis in range(3):
+                    _slope(flat_reference, flat_warped, at, steps[axis], per_mm[axis], factors[axis, :count])
+                fixed, moved, seen, trusted = flat_reference[at:], flat_warped[at:], in_view[k, j, lo:], trust[k, j, lo:]
+                residual, weight = factors[3], weights[:count]
+                for i in range(count):
+                    residual[i] = moved[i] - fixed[i]
+                    weight[i] = seen[i] * trusted[i] / (_ONE + cauchy * residual[i] * residual[i])
+                j0, j1, towards_j = _between(to_voxels[1], j, node_rows)
+                for term, (a, b) in enumerate(((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3))):
+                    _add_products(factors[a], factors[b], weight, towards_j, plane[term, j0, lo:], plane[term, j1, lo:])
+            towards_k = _between(to_voxels[0], k, node_planes)[2]
+            add_scaled(here.reshape(-1), plane.reshape(-1), np.float32(scale * (1 - towards_k)))
+            add_scaled(next_one.reshape(-1), plane.reshape(-1), np.float32(scale * towards_k))
+            k += 1
+        if node >= start:
+            filter_rows(here, to_nodes_i.first, to_nodes_i.weights, terms[node].reshape(-1, node_columns))
+
+
+@kernel
+def mismatch(reference: Array, warped: Array, in_view: Array, trust: Array) -> Array:
+    """For each voxel, r^2 / (r^2 + 1) times its weight, and that weight."""
+    result = np.empty((2, *trust.shape), np.float32)
+    for k, j in np.ndindex(trust.shape[:2]):
+        fixed, moved = reference[k + 1, j + 1, 1:], warped[k + 1, j + 1, 1:]
+        seen, trusted, cost, weight = in_view[k, j], trust[k, j], result[0, k, j], result[1, k, j]
+        for i in range(len(cost)):
+            squared = (moved[i] - fixed[i]) * (moved[i] - fixed[i])
+            weight[i] = seen[i] * trusted[i]
+            cost[i] = weight[i] * squared / (squared + _ONE)
+    return result

@@ -1,0 +1,99 @@
+"""The levels of the pyramid: all that depends on the reference alone, and is shared by every frame."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..core.filters import apply_taps, shrink, smooth, tent_taps
+from ..core.grid import Array, Grid
+from ..core.images import intensity_range
+from ..core.warping import resample
+from .settings import Settings, at_level
+
+_ROW_MULTIPLE = 8  # spans of whole vectors leave no slow remainder
+
+
+def level_spacings(grid: Grid, settings: Settings) -> list[float]:
+    """Each level's voxel size in mm, finest first."""
+    choices = np.maximum(np.linspace(*settings.finest, 14), min(grid.spacing))
+    finest = next((size for size in choices if grid.coarsened(size).count <= settings.voxel_budget), choices[-1])
+    coarsest = max(settings.coarsest, finest)
+    steps = round(np.log(coarsest / finest) / np.log(settings.ratio))
+    return np.geomspace(finest, coarsest, steps + 1).tolist()
+
+
+def shrunk(voxels: Array, grids: list[Grid]) -> Iterator[Array]:
+    """The image on each level's grid, finest first, with its usual range of intensities scaled to 0 to 1."""
+    voxels = shrink(voxels, grids[0].shape)
+    low, high = intensity_range(voxels)
+    voxels -= np.float32(low)
+    voxels *= np.float32(1 / max(high - low, 1e-30))
+    yield voxels
+    for grid in grids[1:]:
+        voxels = shrink(voxels, grid.shape)
+        yield voxels
+
+
+class Level:
+    """The reference at one voxel size, and the nodes that carry the field there. Separate planes lie along k.
+
+    `region` marks the voxels that count, on its own grid.
+    """
+
+    def __init__(self, voxels: Array, grid: Grid, spacing: float, region: tuple[Array, Grid], *, planar: bool, settings: Settings) -> None:
+        self.grid, self.spacing, self.settings = grid, spacing, settings
+        self.free = np.array([not planar, True, True])
+        """Along which of k, j and i the tissue is followed."""
+        self.per_mm = (self.free / np.array(grid.spacing[::-1])).astype(np.float32)
+        self.reference = np.pad(self.normalised(voxels), 1, mode="edge")
+        self.trust = self._trust(*region)
+        self.spans = _spans(self.trust > 0)
+
+        self.nodes = self._nodes()
+        self.cell = np.array(self.nodes.spacing[::-1], np.float32)
+        voxels_a_cell = self.cell / np.array(grid.spacing[::-1])
+        self.mean_scale = float(1 / (voxels_a_cell[0] * voxels_a_cell[1]))
+        first_node = -0.5 * self.free
+        axes = list(zip(grid.shape, self.nodes.shape, first_node, voxels_a_cell, strict=True))
+        self.to_voxels = tuple(tent_taps(nodes, (np.arange(size) - first) / step) for size, nodes, first, step in axes)
+        self.to_nodes = tuple(tent_taps(size, first + step * np.arange(nodes), step) for size, nodes, first, step in axes)
+        at_nodes = [tent_taps(size, first + step * np.arange(nodes)) for size, nodes, first, step in axes]
+        self.links = self._links(apply_taps(voxels, *at_nodes))
+
+    def normalised(self, voxels: Array) -> Array:
+        """(I - local mean) / local spread, so that squared differences act as local NCC and shading drops out."""
+        sigmas = at_level(self.settings.window, self.spacing) * self.per_mm
+        half = tuple(np.where(sigmas > 1.2, np.ceil(np.divide(voxels.shape, 2)), voxels.shape).astype(int).tolist())
+        detail = voxels - smooth(smooth(voxels, 0.9 * sigmas, half), 0, voxels.shape)
+        spread = np.sqrt(smooth(detail * detail, 0.9 * sigmas, half) + np.float32(self.settings.floor**2))
+        detail /= smooth(spread, 0, voxels.shape)
+        return detail
+
+    def _trust(self, region: Array, region_grid: Grid) -> Array:
+        """1 in the region and for a voxel or so around it, and 0 elsewhere."""
+        coarse = region_grid.coarsened(self.spacing)
+        return (resample(shrink(region, coarse.shape), coarse, self.grid) > 0.02).astype(np.float32)
+
+    def _nodes(self) -> Grid:
+        """Nodes from edge to edge of the image, or on each separate plane."""
+        grid, free = self.grid, self.free[::-1]
+        wanted = np.maximum(self.settings.voxels_a_cell * self.spacing, grid.spacing)
+        cells = np.where(free, np.maximum(np.round(grid.extent / wanted), 3), grid.size)
+        return Grid(tuple(cells + free), tuple(grid.extent / cells), tuple(grid.points_at(-0.5 * free)), grid.direction)
+
+    def _links(self, brightness: Array) -> Array:
+        """[axis, node]: 1 where two neighbours are equally bright, falling with their ratio; 0 where there is no link."""
+        logarithm = np.log(np.maximum(brightness, 0) + self.settings.edge_floor)
+        links = np.zeros((3, *brightness.shape), np.float32)
+        for axis in np.flatnonzero(self.free):
+            contrast = np.diff(np.moveaxis(logarithm, axis, 0), axis=0)
+            np.moveaxis(links[axis], axis, 0)[:-1] = 1 / (1 + (self.settings.edge_gain * contrast) ** 2)
+        return links.reshape(3, -1)
+
+
+def _spans(wanted: Array) -> Array:
+    """[k, j, 2]: the first voxel and the length of the part of each row that holds all that is wanted."""
+    width = wanted.shape[2]
+    first, beyond = wanted.argmax(axis=2), width - wanted[..., ::-1].argmax(axis=2)
+    length = np.minimum(-((first - beyond) // _ROW_MULTIPLE) * _ROW_MULTIPLE, width) * wanted.any(axis=2)
+    return np.stack([np.minimum(first, width - length), length], axis=-1).astype(np.int64)

@@ -1,0 +1,42 @@
+"""The voxels that a registration looks at."""
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from ..core.body import find_body
+from ..core.errors import RespMotionError
+from ..core.filters import shrink
+from ..core.grid import Array, Grid, as_points
+from ..core.images import voxels_of
+from ..core.warping import resample
+
+_SPACING = 3.0  # mm
+
+
+def around_body(reference: Array, grid: Grid) -> tuple[Array, Grid]:
+    """The body and 10 mm of air, which holds the other half of the skin's edge."""
+    body, coarse = find_body(reference, grid)
+    return ndimage.maximum_filter(body, 5).astype(np.float32), coarse
+
+
+def chosen_region(grid: Grid, mask: sitk.Image | None, roi: ArrayLike | None) -> tuple[Array, Grid]:
+    """What lies within both `mask` (not zero, on any grid) and `roi` (two opposite corners in LPS mm)."""
+    coarse = grid.coarsened(_SPACING)
+    inside = np.ones(coarse.shape, bool)
+    if mask is not None:
+        mask_grid = Grid.of(mask).coarsened(_SPACING)
+        share = np.pad(shrink(voxels_of(mask, "The mask") != 0, mask_grid.shape), 1)
+        inside &= resample(share, mask_grid.cropped([-1] * 3, np.add(mask_grid.size, 1)), coarse, nearest=True) > 0.25
+    if roi is not None:
+        corners = as_points(roi)
+        if corners.shape != (2, 3):
+            raise RespMotionError(f"Expected the ROI as two opposite corners, of shape (2, 3); found {corners.shape}.")
+        points, slack = coarse.points(), np.abs(coarse.axes) @ coarse.spacing / 2
+        inside &= np.all((points >= corners.min(axis=0) - slack) & (points <= corners.max(axis=0) + slack), axis=-1)
+    if not inside.any():
+        raise RespMotionError(
+            f"The mask or ROI covers none of the frames ({grid}). Check that it is not empty, and is in LPS mm."
+        )
+    return inside.astype(np.float32), coarse
