@@ -1,0 +1,40 @@
+"""RespMotionModel: learn how a patient breathes, and recover the 3-D motion from one slice.
+
+Images are `SimpleITK.Image`, points are LPS mm, and times are seconds. Names load when first used, so that importing
+the package costs nothing.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_NAMES = {
+    "core.deformation": ["Deformation"],
+    "core.errors": ["Cancelled", "RespMotionError"],
+    "core.grid": ["Grid"],
+    "core.motion": ["Motion"],
+    "core.series": ["Series"],
+    "io.images": ["read_image", "write_image"],
+    "io.motion": ["load_motion", "save_motion"],
+    "io.series": ["read_series"],
+    "model.motion_model": ["MotionModel", "build_model", "load_model"],
+    "model.planes": ["Plane"],
+    "model.tracker": ["Estimate", "Tracker"],
+    "phantom": ["Breathing", "Phantom"],
+    "registration.diaphragm": ["Navigator", "diaphragm_navigator"],
+    "registration.register": ["register"],
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = sorted(_MODULES)  # noqa: PLE0605
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

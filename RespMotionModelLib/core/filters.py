@@ -84,9 +84,15 @@ def _mix_rows(rows: Array, first: Array, weights: Array, start: int, result: Arr
 
 @inlined
 def _transpose(source: Array, result: Array) -> None:
-    for row in range(result.shape[0]):
-        for column in range(result.shape[1]):
-            result[row, column] = source[column, row]
+    """Four rows at a time, so that each line of the result is fetched a quarter as often."""
+    rows = len(source)
+    for row in range(0, rows - 3, 4):
+        a, b, c, d, lines = source[row], source[row + 1], source[row + 2], source[row + 3], result[:, row:]
+        for n in range(len(a)):
+            lines[n, 0], lines[n, 1], lines[n, 2], lines[n, 3] = a[n], b[n], c[n], d[n]
+    for row in range(rows - rows % 4, rows):
+        for n in range(len(result)):
+            result[n, row] = source[row, n]
 
 
 @kernel

@@ -120,10 +120,14 @@ class Grid:
         """Every voxel's centre, as [k, j, i, 3]."""
         return self.points_at(np.moveaxis(np.indices(self.shape)[::-1], 0, -1))
 
+    def distance_outside(self, points: ArrayLike) -> Array:
+        """How many mm each point lies outside the grid's box; 0 within it."""
+        indices = self.indices_at(points)
+        return np.linalg.norm((indices - np.clip(indices, -0.5, np.subtract(self.size, 0.5))) * self.spacing, axis=-1)
+
     def contains(self, points: ArrayLike) -> Array:
         """Which of the points lie in a voxel."""
-        indices = self.indices_at(points)
-        return np.all((indices >= -0.5) & (indices <= np.array(self.size) - 0.5), axis=-1)
+        return self.distance_outside(points) < 1e-6
 
     def matches(self, other: Grid) -> bool:
         """Whether both hold the same voxels, to within the rounding of file headers."""
@@ -161,6 +165,8 @@ class Grid:
 
     def image(self, array: Array) -> sitk.Image:
         """A copy of a [k, j, i] or [k, j, i, component] array as an image on this grid."""
+        if array.shape[:3] != self.shape:
+            raise RespMotionError(f"Expected an array of shape {self.shape} for {self}, found {array.shape}.")
         image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)
         image.SetSpacing(self.spacing)
         image.SetOrigin(self.origin)

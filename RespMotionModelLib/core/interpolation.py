@@ -14,13 +14,20 @@ Cell = tuple[int, tuple[int, int, int], Triple]
 
 
 @inlined
-def transform(matrix: Array, x: float, y: float, z: float, w: float) -> Triple:
-    """Apply a 4x4 matrix to a point (w = 1) or a vector (w = 0)."""
+def turn(matrix: Array, x: float, y: float, z: float) -> Triple:
+    """Apply the top left 3x3 of a matrix to a vector."""
     return (
-        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z + matrix[0, 3] * w,
-        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z + matrix[1, 3] * w,
-        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z + matrix[2, 3] * w,
+        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
+        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z,
+        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z,
     )
+
+
+@inlined
+def transform(matrix: Array, x: float, y: float, z: float) -> Triple:
+    """Apply a 4x4 matrix to a point."""
+    a, b, c = turn(matrix, x, y, z)
+    return a + matrix[0, 3], b + matrix[1, 3], c + matrix[2, 3]
 
 
 @inlined

@@ -21,5 +21,8 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """Compile a helper into the kernels that call it."""
-    return cast("F", numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compile a helper into the kernels that call it. It may not allocate.
+
+    In return it skips reference counting, which would cost two atomic operations for each slice of an array.
+    """
+    return cast("F", numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))

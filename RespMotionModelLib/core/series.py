@@ -31,6 +31,14 @@ def checked_times(times: ArrayLike | None, count: int) -> Array | None:
     return array
 
 
+def index_times(values: Sequence[str], unit: str) -> Array | None:
+    """The seconds that a Slicer sequence's index values stand for, or None if they are not times."""
+    try:
+        return np.array(values, float) * {"s": 1, "sec": 1, "ms": 1e-3, "min": 60}[unit.strip().lower()]
+    except (KeyError, ValueError):
+        return None
+
+
 def checked_frame(index: int, count: int, name: str = "reference") -> int:
     """The index of one of `count` frames; negative ones count from the end."""
     if not isinstance(index, int | np.integer) or not -count <= index < count:

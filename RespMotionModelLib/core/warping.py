@@ -3,7 +3,7 @@
 import numpy as np
 
 from .grid import Array, Grid
-from .interpolation import Triple, locate, transform, value, value_and_slope, vector
+from .interpolation import Triple, locate, transform, turn, value, value_and_slope, vector
 from .jit import inlined, kernel
 from .threads import run_in_slabs
 
@@ -25,7 +25,7 @@ def sample(array: Array, grid: Grid, points: Array) -> Array:
 def _sample(start: int, stop: int, array: Array, to_index: Array, points: Array, values: Array) -> None:
     flat, components = array.reshape(-1), array.shape[3]
     for n in range(start, stop):
-        i, j, k = transform(to_index, points[n, 0], points[n, 1], points[n, 2], 1.0)
+        i, j, k = transform(to_index, points[n, 0], points[n, 1], points[n, 2])
         cell = locate(array.shape, components, i, j, k)
         for component in range(components):
             values[n, component] = value(flat, cell, component)
@@ -72,9 +72,9 @@ def _warp(
         k, j = divmod(row, result.shape[1])
         # Two short loops overlap their memory reads better than one long one.
         for i in range(result.shape[2]):
-            node_i, node_j, node_k = transform(result_to_field, i, j, k, 1.0)
+            node_i, node_j, node_k = transform(result_to_field, i, j, k)
             x, y, z = vector(flat_field, locate(field.shape, 3, node_i, node_j, node_k))
-            shift, still = transform(point_to_voxels, x, y, z, 0.0), transform(result_to_voxels, i, j, k, 1.0)
+            shift, still = turn(point_to_voxels, x, y, z), transform(result_to_voxels, i, j, k)
             for axis in range(3):
                 source = still[axis] + shift[axis]
                 sources[i, axis] = np.floor(source + 0.5) if nearest else source
@@ -87,7 +87,7 @@ def invert_points(field: Array, grid: Grid, points: Array) -> tuple[Array, Array
     """Solve x + field(x) = point for each of the (..., 3) points. Returns x and its residual in mm."""
     rows = np.ascontiguousarray(points, np.float64).reshape(-1, 3)
     sources, residuals = np.empty_like(rows), np.empty(len(rows))
-    run_in_slabs(_invert, len(rows), 4 * len(rows), field, grid.point_to_index, rows, sources, residuals)
+    run_in_slabs(invert_rows, len(rows), 4 * len(rows), field, grid.point_to_index, rows, sources, residuals)
     return sources.reshape(points.shape), residuals.reshape(points.shape[:-1])
 
 
@@ -109,7 +109,7 @@ def _jacobian_column(to_index: Array, axis: int, slopes: tuple[Triple, Triple, T
 
 
 @kernel
-def _invert(start: int, stop: int, field: Array, to_index: Array, points: Array, sources: Array, residuals: Array) -> None:
+def invert_rows(start: int, stop: int, field: Array, to_index: Array, points: Array, sources: Array, residuals: Array) -> None:
     """Newton's method on miss(x) = x + u(x) - point. A step that makes the miss larger is halved."""
     flat = field.reshape(-1)
     for n in range(start, stop):
@@ -117,7 +117,7 @@ def _invert(start: int, stop: int, field: Array, to_index: Array, points: Array,
         step, length, best, last = (0.0, 0.0, 0.0), 1.0, 1e30, 1e30
         for attempt in range(_INVERSE_STEPS):
             try_x, try_y, try_z = x - length * step[0], y - length * step[1], z - length * step[2]
-            i, j, k = transform(to_index, try_x, try_y, try_z, 1.0)
+            i, j, k = transform(to_index, try_x, try_y, try_z)
             cell = locate(field.shape, 3, i, j, k)
             u, slope_u = value_and_slope(flat, cell, 0)
             v, slope_v = value_and_slope(flat, cell, 1)

@@ -121,7 +121,7 @@ def draw(
     for row in range(start, stop):
         k, j = divmod(row, result.shape[1])
         for i in range(result.shape[2]):
-            x, y, z = transform(to_point, i, j, k, 1.0)
+            x, y, z = transform(to_point, i, j, k)
             total = 0.0
             for n in range(len(offsets)):
                 point = rest(x + offsets[n, 0], y + offsets[n, 1], z + offsets[n, 2], state, 4)

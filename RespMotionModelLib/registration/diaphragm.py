@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from ..core.body import find_body
 from ..core.errors import RespMotionError
 from ..core.filters import shrink
 from ..core.grid import Array, Grid, as_points
@@ -14,6 +15,9 @@ from ..core.images import intensity_range
 from ..core.progress import Progress, portion, reporting
 from ..core.series import Series
 from ..core.threads import map_threaded
+from ..core.warping import sample
+from .engine import Registration
+from .region import around_body
 
 _SURVEY_FRAMES = 16
 _SURVEY_SPACING = 5.0  # mm, as are the rest
@@ -71,7 +75,7 @@ def diaphragm_navigator(series: Series, *, point: ArrayLike | None = None, progr
 
 
 def _place_beam(series: Series, axis: int, expected: int, progress: Progress | None) -> tuple[Array, int]:
-    """The point where a long dark run meets a long bright one and changes most, and which way is bright.
+    """The point where a long dark run meets a long bright one and travels farthest, and which way is bright.
 
     The `expected` way is favoured, not required, so that a scan whose header has it upside down still works.
     """
@@ -86,16 +90,27 @@ def _place_beam(series: Series, axis: int, expected: int, progress: Progress | N
         return np.sqrt(np.clip((voxels - low) / max(high - low, 1e-30), 0, 1))
 
     frames = np.array(list(reporting(map_threaded(survey, chosen), len(chosen), progress, "Finding the diaphragm")))
+    travel = np.abs(_survey_motion(frames, coarse) @ coarse.axes[:, axis])
     length = max(1, round(_STEP_LENGTH / coarse.spacing[axis]))
     side = np.r_[np.zeros(length + 1), np.full(length, 1 / length)]
-    after, before = (ndimage.correlate1d(frames.mean(axis=0), taps, 2 - axis, mode="nearest") for taps in (side, side[::-1]))
-    step = (after - before) / (after + before + 0.1)
-    # Change is summed along the beam, so that the edge that travels farthest wins.
-    change = ndimage.uniform_filter1d(frames.std(axis=0), length, 2 - axis)
-    width = [0 if 2 - other in (axis, coarse.plane_axis) else 1.5 for other in range(3)]
-    scores = [ndimage.gaussian_filter(np.maximum(way * step, 0) * change, width) * (1 if way == expected else 0.5) for way in (-1, 1)]
+    after, before = (ndimage.correlate1d(frames.mean(axis=0), taps, 2 - axis, mode="mirror") for taps in (side, side[::-1]))
+    slopes = [ndimage.gaussian_filter1d(frames.mean(axis=0), 1, along, order=1) ** 2 for along in range(3)]
+    squarely = slopes[2 - axis] / (sum(slopes) + 1e-6)  # a slanting edge would mistake sideways motion for depth
+    step = (after - before) * (travel + 0.01) * frames.std(axis=0) ** 0.5 * squarely
+    width = [0 if 2 - other == coarse.plane_axis else 1.5 for other in range(3)]
+    scores = [ndimage.gaussian_filter(way * step, width, mode="constant") * (1 if way == expected else 0.5) for way in (-1, 1)]
     way, *index = np.unravel_index(np.argmax(scores), np.shape(scores))
     return coarse.points_at(index[::-1]), 2 * int(way) - 1
+
+
+def _survey_motion(frames: Array, grid: Grid) -> Array:
+    """The displacement of each voxel of the body between the two frames that differ most."""
+    rows = frames.reshape(len(frames), -1) - frames.mean(axis=0).ravel()
+    order = np.argsort(np.linalg.eigh(rows @ rows.T)[1][:, -1])
+    registration = Registration(frames[order[0]], grid, around_body(frames[order[0]], grid))
+    points = grid.points()
+    in_body = sample(*find_body(frames.mean(axis=0) ** 2, grid), points)
+    return sample(registration.fit(frames[order[-1]]), registration.nodes, points) * in_body[..., None]
 
 
 def _shifts(profiles: Array, centre: int, spacing: float) -> Array:

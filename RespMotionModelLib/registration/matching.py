@@ -60,6 +60,48 @@ def _between(taps: Taps, n: int, count: int) -> tuple[int, int, float]:
     return node, min(node + 1, count - 1), _ONE - taps.weights[0, n]
 
 
+@inlined
+def _warp_plane(
+    k: int,
+    packed: Array,
+    widened: Array,
+    towards_k: float,
+    to_voxels_j: Taps,
+    spans: Array,
+    per_mm: Array,
+    scratch: tuple[Array, Array],
+    warped: Array,
+    in_view: Array,
+) -> None:
+    """Each step is its own short loop over a row, so that all but the two reads vectorise."""
+    (depth, height, width), (floats, ints) = in_view.shape, scratch
+    plane, last = np.int32(height * width), np.int32(packed.size - 1)
+    dk, dj, di, along_k, along_j, along_i = floats[0], floats[1], floats[2], floats[3], floats[4], floats[5]
+    offsets, near, far = ints[0], ints[1], ints[2]
+    for j in range(height):
+        lo, count = spans[k, j, 0], spans[k, j, 1]
+        j0, j1, towards_j = _between(to_voxels_j, j, widened.shape[2])
+        for axis in range(3):
+            a, b = widened[0, axis, j0, lo:], widened[0, axis, j1, lo:]
+            c, d = widened[1, axis, j0, lo:], widened[1, axis, j1, lo:]
+            shift, scale = floats[axis], per_mm[axis]
+            for i in range(count):
+                shift[i] = scale * lerp(lerp(a[i], b[i], towards_j), lerp(c[i], d[i], towards_j), towards_k)
+        seen, result = in_view[k, j, lo:], warped[k + 1, j + 1, lo + 1 :]
+        for i in range(count):
+            whole_k, along_k[i], seen_k = _clamp(np.float32(k) + dk[i], depth)
+            whole_j, along_j[i], seen_j = _clamp(np.float32(j) + dj[i], height)
+            whole_i, along_i[i], seen_i = _clamp(np.float32(np.int32(lo + i)) + di[i], width)
+            offsets[i] = np.int32(whole_k) * plane + np.int32(whole_j * np.float32(width) + whole_i)
+            seen[i] = seen_k * seen_j * seen_i
+        for i in range(count):
+            near[i], far[i] = packed[np.uint32(offsets[i])], packed[np.uint32(min(offsets[i] + plane, last))]
+        for i in range(count):
+            fi, fj = along_i[i], along_j[i]
+            level = lerp(_bilinear(near[i], fi, fj), _bilinear(far[i], fi, fj), along_k[i])
+            result[i] = (level - np.float32(128)) * np.float32(1 / _STEPS)
+
+
 @kernel
 def warp_frame(
     start: int,
@@ -74,43 +116,21 @@ def warp_frame(
 ) -> None:
     """Within each row's span, set `warped` to the frame at x + u, and `in_view` to whether the frame reaches there.
 
-    `field` is [component, k, j, i] on the nodes. `warped` has a border of one voxel. Each step is its own short
-    loop over a row, so that all but the two reads vectorise.
+    `field` is [component, k, j, i] on the nodes. `warped` has a border of one voxel.
     """
-    (depth, height, width), (_, node_planes, node_rows, _) = packed.shape, field.shape
-    flat, plane, last = packed.reshape(-1), np.int32(height * width), np.int32(packed.size - 1)
-    widened, widened_node = np.empty((2, 3, node_rows, width), np.float32), -1
-    floats, ints = np.empty((6, width), np.float32), np.empty((3, width), np.int32)
-    dk, dj, di, along_k, along_j, along_i = floats[0], floats[1], floats[2], floats[3], floats[4], floats[5]
-    offsets, near, far = ints[0], ints[1], ints[2]
+    (_, node_planes, node_rows, _), width, along_i = field.shape, packed.shape[2], to_voxels[2]
+    widened, held = np.empty((2, 3, node_rows, width), np.float32), np.full(2, -1)  # even and odd planes of nodes
+    scratch, flat = (np.empty((6, width), np.float32), np.empty((3, width), np.int32)), packed.reshape(-1)
     for k in range(start, stop):
         k0, k1, towards_k = _between(to_voxels[0], k, node_planes)
-        if k0 != widened_node:
-            for side, axis in np.ndindex(2, 3):
-                filter_rows(field[axis, k1 if side else k0], to_voxels[2].first, to_voxels[2].weights, widened[side, axis])
-            widened_node = k0
-        for j in range(height):
-            lo, count = spans[k, j, 0], spans[k, j, 1]
-            j0, j1, towards_j = _between(to_voxels[1], j, node_rows)
-            for axis in range(3):
-                a, b = widened[0, axis, j0, lo:], widened[0, axis, j1, lo:]
-                c, d = widened[1, axis, j0, lo:], widened[1, axis, j1, lo:]
-                shift, scale = floats[axis], per_mm[axis]
-                for i in range(count):
-                    shift[i] = scale * lerp(lerp(a[i], b[i], towards_j), lerp(c[i], d[i], towards_j), towards_k)
-            seen, result = in_view[k, j, lo:], warped[k + 1, j + 1, lo + 1 :]
-            for i in range(count):
-                whole_k, along_k[i], seen_k = _clamp(np.float32(k) + dk[i], depth)
-                whole_j, along_j[i], seen_j = _clamp(np.float32(j) + dj[i], height)
-                whole_i, along_i[i], seen_i = _clamp(np.float32(np.int32(lo + i)) + di[i], width)
-                offsets[i] = np.int32(whole_k) * plane + np.int32(whole_j * np.float32(width) + whole_i)
-                seen[i] = seen_k * seen_j * seen_i
-            for i in range(count):
-                near[i], far[i] = flat[np.uint32(offsets[i])], flat[np.uint32(min(offsets[i] + plane, last))]
-            for i in range(count):
-                fi, fj = along_i[i], along_j[i]
-                level = lerp(_bilinear(near[i], fi, fj), _bilinear(far[i], fi, fj), along_k[i])
-                result[i] = (level - np.float32(128)) * np.float32(1 / _STEPS)
+        for side in range(2):
+            node = k0 if side == k0 % 2 else k1
+            if held[side] != node:
+                held[side] = node
+                for axis in range(3):
+                    filter_rows(field[axis, node], along_i.first, along_i.weights, widened[side, axis])
+        towards_odd = _ONE - towards_k if k0 % 2 else towards_k
+        _warp_plane(k, flat, widened, towards_odd, to_voxels[1], spans, per_mm, scratch, warped, in_view)
 
 
 @inlined
@@ -130,6 +150,46 @@ def _add_products(first: Array, second: Array, weight: Array, share: float, near
         far[i] += share * product
 
 
+@inlined
+def _clear(array: Array) -> None:
+    flat = array.flat
+    for n in range(array.size):
+        flat[n] = 0
+
+
+@inlined
+def _sum_plane(
+    k: int,
+    images: tuple[Array, Array, Array, Array],
+    to_voxels_j: Taps,
+    spans: Array,
+    per_mm: Array,
+    cauchy: float,
+    factors: Array,
+    plane: Array,
+) -> None:
+    """Set plane[term, node j, voxel i] to the sums over one plane of voxels. `factors` is room for g, r and w."""
+    reference, warped, in_view, trust = images
+    _, height, width = trust.shape
+    steps = ((height + 2) * (width + 2), width + 2, 1)
+    _clear(plane)
+    for j in range(height):
+        lo, count = spans[k, j, 0], spans[k, j, 1]
+        if count == 0:
+            continue
+        at = (k + 1) * steps[0] + (j + 1) * steps[1] + lo + 1
+        for axis in range(3):
+            _slope(reference, warped, at, steps[axis], per_mm[axis], factors[axis, :count])
+        fixed, moved, seen, trusted = reference[at:], warped[at:], in_view[k, j, lo:], trust[k, j, lo:]
+        residual, weight = factors[3], factors[4, :count]
+        for i in range(count):
+            residual[i] = moved[i] - fixed[i]
+            weight[i] = seen[i] * trusted[i] / (_ONE + cauchy * residual[i] * residual[i])
+        j0, j1, towards_j = _between(to_voxels_j, j, plane.shape[1])
+        for term, (a, b) in enumerate(((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3))):
+            _add_products(factors[a], factors[b], weight, towards_j, plane[term, j0, lo:], plane[term, j1, lo:])
+
+
 @kernel
 def mean_terms(
     start: int,
@@ -147,34 +207,17 @@ def mean_terms(
     terms: Array,
 ) -> None:
     """Fill planes `start` to `stop` of terms[k, term, j, i]. `scale` turns the sums over k and j into means."""
-    (depth, height, width), (node_planes, _, node_rows, node_columns) = trust.shape, terms.shape
-    flat_reference, flat_warped = reference.reshape(-1), warped.reshape(-1)
-    steps = ((height + 2) * (width + 2), width + 2, 1)
-    factors, weights = np.empty((4, width), np.float32), np.empty(width, np.float32)  # g along k, j and i; r
+    (depth, _, width), (node_planes, _, node_rows, node_columns) = trust.shape, terms.shape
+    images, factors = (reference.reshape(-1), warped.reshape(-1), in_view, trust), np.empty((5, width), np.float32)
     plane, sums = np.empty((TERMS, node_rows, width), np.float32), np.zeros((2, TERMS * node_rows, width), np.float32)
-    cauchy, k = np.float32(1 / outlier**2), 0
+    k = np.int64(0)
     for node in range(max(start - 1, 0), stop):
         here, next_one = sums[node % 2], sums[1 - node % 2]
-        next_one[:] = 0
+        _clear(next_one)
         while k < depth and to_voxels[0].first[k] < node:
             k += 1
         while k < depth and to_voxels[0].first[k] == node:
-            plane[:] = 0
-            for j in range(height):
-                lo, count = spans[k, j, 0], spans[k, j, 1]
-                if count == 0:
-                    continue
-                at = (k + 1) * steps[0] + (j + 1) * steps[1] + lo + 1
-                for axis in range(3):
-                    _slope(flat_reference, flat_warped, at, steps[axis], per_mm[axis], factors[axis, :count])
-                fixed, moved, seen, trusted = flat_reference[at:], flat_warped[at:], in_view[k, j, lo:], trust[k, j, lo:]
-                residual, weight = factors[3], weights[:count]
-                for i in range(count):
-                    residual[i] = moved[i] - fixed[i]
-                    weight[i] = seen[i] * trusted[i] / (_ONE + cauchy * residual[i] * residual[i])
-                j0, j1, towards_j = _between(to_voxels[1], j, node_rows)
-                for term, (a, b) in enumerate(((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3))):
-                    _add_products(factors[a], factors[b], weight, towards_j, plane[term, j0, lo:], plane[term, j1, lo:])
+            _sum_plane(k, images, to_voxels[1], spans, per_mm, np.float32(outlier**-2), factors, plane)
             towards_k = _between(to_voxels[0], k, node_planes)[2]
             add_scaled(here.reshape(-1), plane.reshape(-1), np.float32(scale * (1 - towards_k)))
             add_scaled(next_one.reshape(-1), plane.reshape(-1), np.float32(scale * towards_k))

@@ -7,6 +7,8 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..core.errors import RespMotionError
+from ..core.grid import Array, Grid
+from ..core.images import voxels_of
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, report, reporting
 from ..core.series import Series, as_series, checked_frame
@@ -45,9 +47,27 @@ def register(
         progress = portion(progress, 0.1, 1)
     reference = checked_frame(reference, len(series))
 
+    image = series[reference]
+    series.voxels(reference)  # so that a fault in it is reported by its number
+    fields, nodes = register_to(image, series, region=limit, at_rest=reference, progress=progress)
+    region = None if limit is None else resample(*limit, nodes) > 0
+    return Motion(fields, nodes, image, reference, times=series.times, series=series, region=region)
+
+
+def register_to(
+    reference: sitk.Image,
+    series: Series,
+    *,
+    region: tuple[Array, Grid] | None = None,
+    at_rest: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[Array, Grid]:
+    """The fields from `reference` to each frame, and their grid. The frame `at_rest` is the reference itself."""
     report(progress, 0, "Registering")
-    voxels = series.voxels(reference)
-    registration = Registration(voxels, grid, limit or around_body(voxels, grid))
+    voxels, grid = voxels_of(reference), Grid.of(reference)
+    if not series.grid.matches(grid):
+        raise RespMotionError(f"The frames have {series.grid}, but the reference has {grid}. Resample them to its grid.")
+    registration = Registration(voxels, grid, region or around_body(voxels, grid))
     nodes = registration.nodes
     if (needed := 12 * len(series) * nodes.count) > _MOST_FIELD_BYTES:
         raise RespMotionError(
@@ -55,9 +75,8 @@ def register(
             f"{_MOST_FIELD_BYTES / 1e9:.0f} GB. Register a part of the series."
         )
     fields = np.zeros((len(series), *nodes.shape, 3), np.float32)
-    others = [index for index in range(len(series)) if index != reference]
+    others = [index for index in range(len(series)) if index != at_rest]
     fits = map_threaded(lambda index: registration.fit(series.voxels(index)), others)
     for index, field in zip(others, reporting(fits, len(others), progress, "Registering"), strict=True):
         fields[index] = field
-    region = limit and resample(*limit, nodes) > 0
-    return Motion(fields, nodes, series[reference], reference, times=series.times, series=series, region=region)
+    return fields, nodes

@@ -8,34 +8,34 @@ class Settings:
     """Lengths are mm. A pair gives a value at 2.5 mm voxels, and the power of the voxel size that it scales with."""
 
     # The pyramid. Its finest level is the finest within this range that stays under the budget.
-    coarsest: float = 11.0
-    finest: tuple[float, float] = (1.7, 3.0)
-    voxel_budget: int = 1_300_000
+    coarsest: float = 12.5
+    finest: tuple[float, float] = (1.4, 3.0)
+    voxel_budget: int = 1_600_000
     ratio: float = 1.45
-    voxels_a_cell: float = 3.0
-    passes: tuple[int, ...] = (5, 7, 10)  # from the finest level up; the last holds for all coarser ones
+    voxels_a_cell: float = 2.8
+    passes: tuple[int, ...] = (5, 8, 16)  # from the finest level up; the last holds for all coarser ones
 
     # Matching
-    window: tuple[float, float] = (5.5, 0.55)  # sigma of the local mean and spread
-    floor: float = 0.014  # least local spread, as a part of the intensity range
-    outlier: float = 1.8  # residual at which a voxel's weight is halved
+    window: tuple[float, float] = (5.5, 0.4)  # sigma of the local mean and spread
+    floor: float = 0.006  # least local spread, as a part of the intensity range
+    outlier: float = 2.3  # residual at which a voxel's weight is halved
 
     # The penalty on slopes of the field
-    stiffness: tuple[float, float] = (0.15, -0.17)
+    stiffness: tuple[float, float] = (0.28, -0.15)
     smooth_slope: float = 0.06  # below this the penalty is quadratic
-    sliding_slope: float = 0.18  # above this it grows only as a logarithm
+    sliding_slope: float = 0.19  # above this it grows only as a logarithm
     coupling: float = 0.4  # how much a steep slope along one axis frees the others
-    stretch: float = 1.5  # quadratic penalty on stretching, which is never a slide
-    edge_gain: float = 8.0  # how much an edge in the reference frees shear across it
-    edge_floor: float = 0.24  # added to intensities, as a part of their range, before their ratio is taken
-    trend: float = 0.95  # the part of the neighbourhood's mean slope that goes free
-    trend_window: float = 4.5  # sigma, in cells
-    trend_slope: float = 0.23  # steeper slopes are slides, and stay out of the mean
+    stretch: float = 0.7  # quadratic penalty on stretching, which is never a slide
+    edge_gain: float = 12.0  # how much an edge in the reference frees shear across it
+    edge_floor: float = 0.17  # added to intensities, as a part of their range, before their ratio is taken
+    trend: float = 1.0  # the part of the neighbourhood's mean slope that goes free
+    trend_window: float = 6.0  # sigma, in cells
+    trend_slope: float = 0.24  # steeper slopes are slides, and stay out of the mean
 
     # Solving
-    step: float = 1.35  # a node's own terms overstate the curvature, so longer steps are safe
-    sweeps: int = 8
-    margin: float = 0.025  # fall in mismatch for which a node takes a proposed displacement
+    step: float = 1.2  # a node's own terms overstate the curvature, so longer steps are safe
+    sweeps: int = 10
+    margin: float = 0.015  # fall in mismatch for which a node takes a proposed displacement
 
 
 def at_level(setting: tuple[float, float], spacing: float) -> float:

@@ -1,0 +1,88 @@
+"""Reading a series from a 4-D file or a folder of volumes."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..core.errors import RespMotionError
+from ..core.grid import Array, Grid
+from ..core.series import Series, index_times
+from .atomic import PathLike
+from .images import IMAGE_ENDINGS, ImageFile, is_image_file, read_image
+
+_NIFTI_TIME_UNITS = (8, 16, 24)  # s, ms and us; ITK turns each into seconds
+_NRRD_HEADER_BYTES = 1 << 16
+
+
+def read_series(path: PathLike) -> Series:
+    """The frames in a 4-D NIfTI, `.seq.nrrd` or MetaImage file, or in a folder of volumes, in natural order."""
+    source = Path(path)
+    if not source.exists():
+        raise RespMotionError(f"There is no file or folder {source}.")
+    return _read_folder(source) if source.is_dir() else _read_file(source)
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts 2 before 10, in any letter case."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
+def _read_folder(folder: Path) -> Series:
+    files = sorted(filter(is_image_file, folder.iterdir()), key=lambda file: natural_order(file.name))
+    if not files:
+        raise RespMotionError(f"Found no frames in {folder}. Expected files that end in {', '.join(IMAGE_ENDINGS)}.")
+    for file in files:
+        header = ImageFile(file).header
+        if header.GetDimension() != 3 or header.GetNumberOfComponents() != 1:
+            raise RespMotionError(f"{file} is not one 3-D grey volume. If it holds the series, name it and not its folder.")
+    return Series.on_demand(lambda index: read_image(files[index]), len(files))
+
+
+def _read_file(path: Path) -> Series:
+    file = ImageFile(path)
+    file.unpack()
+    header = file.header
+    dimension, components = header.GetDimension(), header.GetNumberOfComponents()
+    if dimension == 3 and components == 1:
+        return Series([file.read()])
+    if dimension == 3:
+        image = file.read()
+        return _from_array(image, Grid.of(image), 3, _sequence_times(file))
+    if dimension != 4 or components != 1:
+        raise RespMotionError(f"{path} is {dimension}-D with {components} values a voxel. Expected 3-D grey frames over time.")
+
+    direction = np.reshape(header.GetDirection(), (4, 4))
+    axis = int(np.argmax(np.abs(direction[3])))
+    count, step = header.GetSize()[axis], header.GetSpacing()[axis]
+    if file.is_nifti:
+        timed = int(file.field("xyzt_units") or 0) & 56 in _NIFTI_TIME_UNITS and float(file.field("pixdim[4]")) > 0
+        return Series.on_demand(file.read, count, header.GetOrigin()[3] + step * np.arange(count) if timed else None)
+    space = [other for other in range(4) if other != axis]
+    size, spacing = np.take(header.GetSize(), space), np.take(header.GetSpacing(), space)
+    grid = Grid(tuple(size), tuple(spacing), header.GetOrigin()[:3], tuple(direction[:3, space].ravel()))
+    # These formats name no unit of time, and a step of 1 is what writers put when they know none.
+    return _from_array(file.read(), grid, 3 - axis, None if step == 1 else step * np.arange(count))
+
+
+def _from_array(image: sitk.Image, grid: Grid, axis: int, times: Array | None) -> Series:
+    """The frames along an axis of the image's array."""
+
+    def frame(index: int) -> sitk.Image:
+        return grid.image(np.moveaxis(sitk.GetArrayViewFromImage(image), axis, 0)[index])
+
+    return Series.on_demand(frame, sitk.GetArrayViewFromImage(image).shape[axis], times)
+
+
+def _sequence_times(file: ImageFile) -> Array | None:
+    """The times in a Slicer sequence's header. ITK passes on its index values, but not their unit."""
+    values: Sequence[str] = (file.field("axis 0 index values") or file.field("axis 3 index values")).split()
+    if len(values) != file.header.GetNumberOfComponents():
+        return None
+    with file.path.open(encoding="latin-1") as text:
+        line = re.search(r"^units:(.*)$", text.read(_NRRD_HEADER_BYTES).split("\n\n")[0], re.MULTILINE)
+    units = re.findall(r'"([^"]*)"', line[1]) if line else [""]
+    return index_times([unquote(value) for value in values], units[0 if file.field("axis 0 index values") else -1])

@@ -1,0 +1,1 @@
+"""Motion models, and fitting them to slices."""

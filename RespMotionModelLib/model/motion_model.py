@@ -1,0 +1,157 @@
+"""The PCA model of a patient's breathing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from ..core.body import find_body
+from ..core.deformation import Deformation
+from ..core.errors import RespMotionError
+from ..core.grid import Array, Grid
+from ..core.images import voxels_of
+from ..core.motion import Motion
+from ..core.progress import Progress, portion, report
+from ..core.series import Series, as_series, checked_frame
+from ..core.warping import resample
+from ..io.archive import Source, pack_grid, read_archive, unpack_grid, write_archive
+from ..registration.register import register_to
+from .basis import Basis
+from .pca import Components, principal_components
+from .planes import Plane, choose_plane
+from .tracker import Tracker, target_points
+
+MOST_MODES = 20
+"""Modes that a model keeps. Those beyond the ones in use let it take in new frames without the old ones."""
+
+_MOST_BY_DEFAULT = 8
+_ENOUGH_VARIANCE = 0.995
+_ALWAYS_WORTH_KEEPING = 0.25  # mm RMS
+_FEWEST_FRAMES = 3
+
+
+class MotionModel:
+    """u = mean + weights @ modes, with the reference image: all that tracking needs.
+
+    Each mode moves the body by 1 mm RMS, so weights are mm. Get a model from `build_model` or `load_model`.
+    """
+
+    def __init__(self, reference: sitk.Image, reference_index: int, grid: Grid, body: Array, components: Components, modes: int | None) -> None:
+        kept = len(components.modes)
+        if kept == 0:
+            raise RespMotionError("The frames show no motion, so there is nothing to model. Give frames from all through a breath.")
+        if modes is not None and (not isinstance(modes, int | np.integer) or not 1 <= modes <= kept):
+            raise RespMotionError(f"Asked for {modes!r} modes, but these {len(components.weights)} frames give 1 to {kept}.")
+        if components.modes.shape[1:] != (*grid.shape, 3) or components.mean.shape[:3] != body.shape or components.weights.shape[1] != kept:
+            raise RespMotionError("The model's modes, weights and grid do not fit together.")
+        self.reference, self.grid, self.body, self.components = reference, grid, body, components
+        self.reference_index = checked_frame(reference_index, len(components.weights))
+        self.mode_count = int(modes or _good_mode_count(components))
+
+    def __repr__(self) -> str:
+        explained = self.explained_variance.sum()
+        return f"<MotionModel of {len(self.weights)} frames: {self.mode_count} modes explain {explained:.1%}>"
+
+    @property
+    def variances(self) -> Array:
+        """Each mode's variance in mm^2."""
+        return self.components.variances[: self.mode_count]
+
+    @property
+    def explained_variance(self) -> Array:
+        """Each mode's share of all the variance, from 0 to 1."""
+        return self.variances / self.components.total_variance
+
+    @property
+    def weights(self) -> Array:
+        """[frame, mode]: the weights of the frames that the model has learned from."""
+        return self.components.weights[:, : self.mode_count]
+
+    @cached_property
+    def basis(self) -> Basis:
+        mean, modes, _, total = self.components
+        leftover = float(np.sqrt(max(total - self.variances.sum(), 0)))
+        return Basis(self.grid, mean, modes[: self.mode_count], self.weights, self.weights[self.reference_index], leftover, self.body)
+
+    def deformation(self, weights: ArrayLike, drift: ArrayLike | None = None) -> Deformation:
+        """The deformation for one weight a mode, and a shift of the whole patient. All zeros give the mean state."""
+        values = np.asarray(weights, float)
+        if values.shape != (self.mode_count,):
+            raise RespMotionError(f"Expected {self.mode_count} weights, one for each mode, and found shape {values.shape}.")
+        return self.basis.deformation(values, None if drift is None else np.asarray(drift))
+
+    def tracker(self, **options: Any) -> Tracker:
+        """A new tracker. See `Tracker` for the options."""
+        return Tracker(self.reference, self.basis, **options)
+
+    def best_plane(self, plane: str = "coronal", *, criterion: str = "information", target: ArrayLike | sitk.Image | None = None) -> Plane:
+        """The best "coronal", "sagittal" or "axial" slice for the navigator, with every position's score.
+
+        "information" takes the slice that best pins down the weights, or the `target`, given what the image shows
+        there. "motion" is the paper's criterion: the most head-foot motion.
+        """
+        points = None if target is None else target_points(target, Grid.of(self.reference))
+        return choose_plane(self.reference, self.basis, plane, criterion, points)
+
+    def updated(self, volumes: Series | Iterable[sitk.Image], *, modes: int | None = None, progress: Progress | None = None) -> MotionModel:
+        """A new model that has learned from these volumes too. Only they are registered."""
+        fields, _ = register_to(self.reference, as_series(volumes), progress=portion(progress, 0, 0.9))
+        components = principal_components(np.concatenate([self.components.fields(), fields]), self.body, MOST_MODES)
+        report(progress, 1, "Building the model")
+        return MotionModel(self.reference, self.reference_index, self.grid, self.body, components, modes)
+
+    def save(self, path: Source) -> None:
+        """Write the model as one file, whole or not at all."""
+        arrays = {
+            "reference": sitk.GetArrayViewFromImage(self.reference),
+            "reference_grid": pack_grid(Grid.of(self.reference)),
+            "reference_index": self.reference_index,
+            "grid": pack_grid(self.grid),
+            "body": self.body,
+            "mode_count": self.mode_count,
+        }
+        write_archive(path, "model", arrays | self.components._asdict())
+
+
+def load_model(path: Source) -> MotionModel:
+    """The model that `MotionModel.save` wrote."""
+    with read_archive(path, "model") as stored:
+        reference = unpack_grid(stored["reference_grid"]).image(stored["reference"])
+        fields = (np.ascontiguousarray(stored[name], np.float32) for name in ("mean", "modes"))
+        components = Components(*fields, stored["weights"], float(stored["total_variance"]))
+        grid, body = unpack_grid(stored["grid"]), stored["body"].astype(bool)
+        return MotionModel(reference, int(stored["reference_index"]), grid, body, components, int(stored["mode_count"]))
+
+
+def build_model(motion: Motion, modes: int | None = None, *, progress: Progress | None = None) -> MotionModel:
+    """The PCA model of a motion (King et al., 2012, section 2.3).
+
+    By default it uses the modes that explain 99.5% of the variance, and any other of 0.25 mm or more; 8 at most.
+    """
+    if not isinstance(motion, Motion):
+        raise RespMotionError(f"Expected a Motion, found {type(motion).__name__}. Call register first.")
+    if len(motion) < _FEWEST_FRAMES:
+        raise RespMotionError(f"Found {len(motion)} frames. A model needs at least {_FEWEST_FRAMES}, and is better with 20 or more.")
+    report(progress, 0, "Building the model")
+    body = moving_nodes(motion)
+    components = principal_components(motion.fields, body, MOST_MODES)
+    report(progress, 1, "Building the model")
+    return MotionModel(motion.reference, motion.reference_index, motion.grid, body, components, modes)
+
+
+def moving_nodes(motion: Motion) -> Array:
+    """The nodes whose motion is known: those in the registered region, or else in the body."""
+    if motion.region is not None and motion.region.any():
+        return motion.region
+    return resample(*find_body(voxels_of(motion.reference), Grid.of(motion.reference)), motion.grid) > 0.25
+
+
+def _good_mode_count(components: Components) -> int:
+    variances = components.variances
+    enough = 1 + np.count_nonzero(np.cumsum(variances) < _ENOUGH_VARIANCE * components.total_variance)
+    return int(min(max(enough, np.count_nonzero(variances >= _ALWAYS_WORTH_KEEPING**2)), _MOST_BY_DEFAULT, len(variances)))
