@@ -17,7 +17,7 @@ _NAMES = {
     "core.series": ["Series"],
     "io.images": ["read_image", "write_image"],
     "io.motion": ["load_motion", "save_motion"],
-    "io.series": ["read_series"],
+    "io.series": ["read_series", "write_series"],
     "model.motion_model": ["MotionModel", "build_model", "load_model"],
     "model.planes": ["Plane"],
     "model.tracker": ["Estimate", "Tracker"],

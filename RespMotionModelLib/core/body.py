@@ -20,7 +20,9 @@ def find_body(voxels: Array, grid: Grid) -> tuple[Array, Grid]:
     coarse = grid.coarsened(_SPACING)
     small = shrink(voxels, coarse.shape)
     low, high = intensity_range(small)
-    bright = ndimage.binary_opening(small > low + _AIR_LEVEL * (high - low), np.ones(np.where(np.array(coarse.shape) > 8, 2, 1)))
+    bright = ndimage.binary_opening(
+        small > low + _AIR_LEVEL * (high - low), np.ones(np.where(np.array(coarse.shape) > 8, 2, 1))
+    )
     body = bright.copy()
     for axis in {0, 1, 2} - {None if grid.plane_axis is None else 2 - grid.plane_axis}:
         before = np.logical_or.accumulate(bright, axis)

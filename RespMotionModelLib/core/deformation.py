@@ -27,7 +27,9 @@ class Deformation:
         self.field: Array = np.ascontiguousarray(field, np.float32)
         self.grid = grid
         if self.field.shape != (*grid.shape, 3):
-            raise RespMotionError(f"Expected a field of shape {(*grid.shape, 3)} on its grid, found {self.field.shape}.")
+            raise RespMotionError(
+                f"Expected a field of shape {(*grid.shape, 3)} on its grid, found {self.field.shape}."
+            )
         if not np.isfinite(self.field).all():
             raise RespMotionError("The field holds NaN or infinity. Expected displacements in mm.")
 

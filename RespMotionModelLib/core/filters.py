@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .grid import Array
-from .jit import inlined, kernel
+from .jit import inlined, int64, kernel
 from .threads import run_in_slabs
 
 
@@ -46,7 +46,7 @@ def gaussian_taps(size: int, new_size: int, sigma: float) -> Taps:
 def smooth(array: Array, sigmas: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
     """Blur by `sigmas` voxels along k, j and i, and resize to `shape` over the same box."""
     old = array.shape[-3:]
-    return apply_taps(array, *map(gaussian_taps, old, shape or old, (np.zeros(3) + sigmas).tolist()))
+    return apply_taps(array, *map(gaussian_taps, old, shape or old, np.add(np.zeros(3), sigmas).tolist()))
 
 
 def shrink(array: Array, shape: tuple[int, ...]) -> Array:
@@ -101,7 +101,7 @@ def filter_rows(rows: Array, first: Array, weights: Array, result: Array) -> Non
     columns = np.empty((rows.shape[1], len(rows)), np.float32)
     new_columns = np.empty((result.shape[1], len(rows)), np.float32)
     _transpose(rows, columns)
-    _mix_rows(columns, first, weights, np.int64(0), new_columns)
+    _mix_rows(columns, first, weights, int64(0), new_columns)
     _transpose(new_columns, result)
 
 
@@ -123,5 +123,5 @@ def _filter(
     for channel in range(channels):
         for k in range(start, stop):
             _mix_rows(source[channel].reshape(depth, height * width), first_k, weights_k, k, plane)
-            _mix_rows(plane.reshape(height, width), first_j, weights_j, np.int64(0), rows)
+            _mix_rows(plane.reshape(height, width), first_j, weights_j, int64(0), rows)
             filter_rows(rows, first_i, weights_i, result[channel, k])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,12 @@ class Grid:
     direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
     def __post_init__(self) -> None:
-        for name, kind, count in (("size", int, 3), ("spacing", float, 3), ("origin", float, 3), ("direction", float, 9)):
+        for name, kind, count in (
+            ("size", int, 3),
+            ("spacing", float, 3),
+            ("origin", float, 3),
+            ("direction", float, 9),
+        ):
             values = np.ravel(getattr(self, name))
             if len(values) != count or not np.isfinite(values).all():
                 raise RespMotionError(f"A grid's {name} must be {count} finite numbers, not {values.tolist()}.")
@@ -83,6 +89,11 @@ class Grid:
         """The point in the middle."""
         return self.points_at((np.array(self.size) - 1) / 2)
 
+    @property
+    def corners(self) -> Array:
+        """The centres of the eight corner voxels."""
+        return self.points_at(list(product(*[(0, size - 1) for size in self.size])))
+
     @cached_property
     def index_to_point(self) -> Array:
         """The 4x4 matrix from (i, j, k) to LPS."""
@@ -102,6 +113,12 @@ class Grid:
         if self.size[thinnest] < _FEWEST_SLICES:
             return thinnest
         return widest if self.spacing[widest] >= _WIDE_GAP else None
+
+    @property
+    def plane_name(self) -> str:
+        """Whether the slices, across `plane_axis` or else across k, are nearest to sagittal, coronal or axial."""
+        normal = self.axes[:, 2 if self.plane_axis is None else self.plane_axis]
+        return list(PLANE_NORMALS)[int(np.argmax(np.abs(normal)))]
 
     def axis_across(self, plane: str) -> int:
         """The axis that is nearest to the normal of a sagittal, coronal or axial plane."""
@@ -138,7 +155,9 @@ class Grid:
     def resized(self, size: ArrayLike) -> Grid:
         """The same box, cut into `size` voxels."""
         ratio = np.divide(self.size, size)
-        return Grid(tuple(np.ravel(size)), tuple(ratio * self.spacing), tuple(self.points_at((ratio - 1) / 2)), self.direction)
+        return Grid(
+            tuple(np.ravel(size)), tuple(ratio * self.spacing), tuple(self.points_at((ratio - 1) / 2)), self.direction
+        )
 
     def coarsened(self, spacing: float) -> Grid:
         """The same box in voxels of about `spacing` mm. No axis gets finer, and separate planes stay as they are."""

@@ -65,4 +65,4 @@ def is_label_image(image: sitk.Image) -> bool:
     changes = np.flatnonzero(flat[1:] != flat[:-1])
     if len(changes) == 0 or len(np.unique(thinned(flat[changes]))) <= 16:
         return True
-    return len(changes) < 0.25 * np.count_nonzero(flat != flat.min())
+    return bool(len(changes) < 0.25 * np.count_nonzero(flat != flat.min()))

@@ -3,10 +3,8 @@
 Corners are flat unsigned offsets, which spares numba its test for negative indices.
 """
 
-import numpy as np
-
 from .grid import Array
-from .jit import inlined
+from .jit import float32, inlined, uint64
 
 Triple = tuple[float, float, float]
 Cell = tuple[int, tuple[int, int, int], Triple]
@@ -39,7 +37,7 @@ def lerp(first: float, second: float, fraction: float) -> float:
 def _split(index: float, size: int, stride: int) -> tuple[int, int, float]:
     clamped = min(max(index, 0.0), size - 1.0)
     whole = int(clamped)
-    return whole * stride, np.uint64(stride if whole < size - 1 else 0), np.float32(clamped - whole)
+    return whole * stride, uint64(stride if whole < size - 1 else 0), float32(clamped - whole)
 
 
 @inlined
@@ -48,14 +46,14 @@ def locate(shape: tuple[int, ...], components: int, i: float, j: float, k: float
     first_i, step_i, fraction_i = _split(i, shape[2], components)
     first_j, step_j, fraction_j = _split(j, shape[1], components * shape[2])
     first_k, step_k, fraction_k = _split(k, shape[0], components * shape[2] * shape[1])
-    return np.uint64(first_i + first_j + first_k), (step_i, step_j, step_k), (fraction_i, fraction_j, fraction_k)
+    return uint64(first_i + first_j + first_k), (step_i, step_j, step_k), (fraction_i, fraction_j, fraction_k)
 
 
 @inlined
 def value_and_slope(flat: Array, cell: Cell, component: int) -> tuple[float, Triple]:
     """One component's value in a cell, and its derivatives along i, j and k."""
     first, (di, dj, dk), (fi, fj, fk) = cell
-    at = first + np.uint64(component)
+    at = first + uint64(component)
     v000, v001, v010, v011 = flat[at], flat[at + di], flat[at + dj], flat[at + dj + di]
     at += dk
     v100, v101, v110, v111 = flat[at], flat[at + di], flat[at + dj], flat[at + dj + di]

@@ -4,8 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Casts for use in kernels, where the results are plain machine numbers and not NumPy's scalar objects.
+float32: Callable[[Any], Any] = np.float32
+int32: Callable[[Any], Any] = np.int32
+int64: Callable[[Any], Any] = np.int64
+uint64: Callable[[Any], Any] = np.uint64
 
 # Kernels release the GIL and run on our own threads (see threads.py). numba's `parallel=True` would abort the
 # process if two threads entered it under the workqueue layer, which is all that macOS has.

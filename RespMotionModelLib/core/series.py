@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike
 from .errors import RespMotionError
 from .grid import Array, Grid
 from .images import anatomy_of
+from .progress import Progress, reporting
+from .threads import map_threaded
 
 
 def checked_times(times: ArrayLike | None, count: int) -> Array | None:
@@ -39,10 +41,20 @@ def index_times(values: Sequence[str], unit: str) -> Array | None:
         return None
 
 
+def sequence_index(times: Array | None, count: int) -> tuple[str, str, list[str]]:
+    """The name, unit and values of a Slicer sequence's index.
+
+    Slicer sorts items by their value and merges those within 0.001, so times serve only if they rise by more.
+    """
+    if times is None or np.any(np.diff(times) <= 0.0011):
+        return "frame", "", [str(index) for index in range(count)]
+    return "time", "s", [np.format_float_positional(time, 6, trim="-") for time in times]
+
+
 def checked_frame(index: int, count: int, name: str = "reference") -> int:
     """The index of one of `count` frames; negative ones count from the end."""
     if not isinstance(index, int | np.integer) or not -count <= index < count:
-        raise RespMotionError(f"The {name} is {index!r}, but the frames are numbered 0 to {count - 1}.")
+        raise RespMotionError(f"The {name} is {index!r}, but only 0 to {count - 1} exist.")
     return int(index) % count
 
 
@@ -93,6 +105,11 @@ class Series(Sequence[sitk.Image]):
         times = None if self.times is None else self.times[chosen]
         return Series.on_demand(lambda index: self._load(chosen[index]), len(chosen), times)
 
+    def loaded(self, progress: Progress | None = None) -> Series:
+        """The same series, with every frame in memory."""
+        frames = map_threaded(self._load, range(self._count))
+        return Series(reporting(frames, self._count, progress, "Loading frames"), self.times)
+
     @cached_property
     def grid(self) -> Grid:
         """The grid of the first frame."""
@@ -100,6 +117,10 @@ class Series(Sequence[sitk.Image]):
 
     def voxels(self, index: int) -> Array:
         """A frame as float32 [k, j, i], checked to be finite, not blank, and on the first frame's grid."""
+        return anatomy_of(self.checked(index), f"Frame {index}")
+
+    def checked(self, index: int) -> sitk.Image:
+        """A frame, checked to be on the first frame's grid."""
         frame = self[index]
         grid = Grid.of(frame)
         if not grid.matches(self.grid):
@@ -108,7 +129,7 @@ class Series(Sequence[sitk.Image]):
                 f"Frame {index} has {grid}{turned}, but frame 0 has {self.grid}. "
                 "All frames must share one grid: resample them, or leave this one out."
             )
-        return anatomy_of(frame, f"Frame {index}")
+        return frame
 
 
 def as_series(frames: Series | Iterable[sitk.Image]) -> Series:

@@ -109,7 +109,9 @@ def _jacobian_column(to_index: Array, axis: int, slopes: tuple[Triple, Triple, T
 
 
 @kernel
-def invert_rows(start: int, stop: int, field: Array, to_index: Array, points: Array, sources: Array, residuals: Array) -> None:
+def invert_rows(
+    start: int, stop: int, field: Array, to_index: Array, points: Array, sources: Array, residuals: Array
+) -> None:
     """Newton's method on miss(x) = x + u(x) - point. A step that makes the miss larger is halved."""
     flat = field.reshape(-1)
     for n in range(start, stop):
@@ -140,5 +142,9 @@ def invert_rows(start: int, stop: int, field: Array, to_index: Array, points: Ar
             volume = determinant(a, b, c)
             step = (miss[0], miss[1], miss[2])
             if attempt > 0 and not stuck and volume > 0.02:
-                step = (determinant(miss, b, c) / volume, determinant(a, miss, c) / volume, determinant(a, b, miss) / volume)
+                step = (
+                    determinant(miss, b, c) / volume,
+                    determinant(a, miss, c) / volume,
+                    determinant(a, b, miss) / volume,
+                )
         residuals[n] = best

@@ -18,7 +18,18 @@ FORMAT_VERSION = 1
 
 Source = PathLike | IO[bytes]
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, KeyError, IndexError, TypeError, ValueError, OSError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+    EOFError,
+    KeyError,
+    IndexError,
+    TypeError,
+    ValueError,
+    OSError,
+    RuntimeError,
+)
 
 
 def pack_grid(grid: Grid) -> Array:
@@ -34,7 +45,11 @@ def write_archive(target: Source, kind: str, arrays: Mapping[str, Any]) -> None:
     """Store the arrays that are not None."""
     contents = {name: array for name, array in arrays.items() if array is not None}
     with contextlib.ExitStack() as stack:
-        file = target if hasattr(target, "write") else stack.enter_context(stack.enter_context(whole_file(target)).open("wb"))
+        file = (
+            target
+            if hasattr(target, "write")
+            else stack.enter_context(stack.enter_context(whole_file(target)).open("wb"))
+        )
         np.savez(file, kind=f"RespMotionModel {kind}", format_version=FORMAT_VERSION, **contents)  # type: ignore[arg-type]
 
 
@@ -57,12 +72,14 @@ def read_archive(source: Source, kind: str) -> Iterator[dict[str, Array]]:
             if found != f"RespMotionModel {kind}":
                 refusal = f"{name} is a {found} file, but a {kind} file is needed here."
             elif version > FORMAT_VERSION:
-                refusal = f"{name} has format version {version}, and this release reads up to {FORMAT_VERSION}. Update to a newer RespMotionModel."
+                refusal = f"{name} has the newer format version {version}. Update RespMotionModel to read it."
             else:
                 yield {member.removesuffix(".npy"): _read_member(archive, member) for member in archive.namelist()}
                 return
     except _DAMAGE as error:
-        raise RespMotionError(f"{name} is damaged, or is not a RespMotionModel {kind} file ({error}). Copy or make it again.") from error
+        raise RespMotionError(
+            f"{name} is damaged, or is not a RespMotionModel {kind} file ({error}). Copy or make it again."
+        ) from error
     raise RespMotionError(refusal)
 
 

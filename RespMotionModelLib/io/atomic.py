@@ -38,4 +38,6 @@ def whole_files(folder: PathLike) -> Iterator[Path]:
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 path.replace(destination)
     except OSError as error:
-        raise RespMotionError(f"Cannot write to {target}: {error.strerror or error}. Check its space and permissions.") from error
+        raise RespMotionError(
+            f"Cannot write to {target}: {error.strerror or error}. Check its space and permissions."
+        ) from error

@@ -45,7 +45,9 @@ class ImageFile:
         if not self.path.is_file():
             raise RespMotionError(f"There is no file {self.path}.")
         if not self.path.name.lower().endswith(IMAGE_ENDINGS):
-            raise RespMotionError(f"{self.path} is not an image file that can be read. Expected {', '.join(IMAGE_ENDINGS)}.")
+            raise RespMotionError(
+                f"{self.path} is not an image file that can be read. Expected {', '.join(IMAGE_ENDINGS)}."
+            )
         self.is_nifti = self.path.name.lower().endswith((".nii", ".nii.gz"))
         self.header = self._reader()
         with self._errors():
@@ -85,7 +87,9 @@ class ImageFile:
         reader = sitk.ImageFileReader()
         reader.SetFileName(str(self._source))
         # Named outright, since ITK goes by the ending and knows it only in lower case.
-        reader.SetImageIO("NiftiImageIO" if self.is_nifti else "MetaImageIO" if self.path.suffix.lower()[1] == "m" else "NrrdImageIO")
+        reader.SetImageIO(
+            "NiftiImageIO" if self.is_nifti else "MetaImageIO" if self.path.suffix.lower()[1] == "m" else "NrrdImageIO"
+        )
         return reader
 
     def _errors(self) -> contextlib.AbstractContextManager[None]:
@@ -96,7 +100,10 @@ class ImageFile:
         values = math.prod(size) * self.header.GetNumberOfComponents()
         detached = self.path.suffix.lower() in (".nhdr", ".mhd")
         beside = self.path.parent.iterdir() if detached else [self.path]
-        if values > _MOST_COMPRESSION * sum(file.stat().st_size for file in beside) or math.prod(size[:3]) > MOST_VOXELS:
+        if (
+            values > _MOST_COMPRESSION * sum(file.stat().st_size for file in beside)
+            or math.prod(size[:3]) > MOST_VOXELS
+        ):
             raise RespMotionError(
                 f"{self.path} claims {'x'.join(map(str, size))} voxels. That is more than the file can hold, or than "
                 f"the limit of {MOST_VOXELS:,} in a frame. Its header may be damaged: export it again."
@@ -113,6 +120,8 @@ def read_image(path: PathLike) -> sitk.Image:
 def write_image(image: sitk.Image, path: PathLike) -> None:
     """Write an image, whole or not at all, in the format that the ending names."""
     if not str(path).endswith((".nii", ".nii.gz", ".nrrd", ".mha")):
-        raise RespMotionError(f"Cannot write an image as {Path(path).name}. End the name in .nii, .nii.gz, .nrrd or .mha.")
+        raise RespMotionError(
+            f"Cannot write an image as {Path(path).name}. End the name in .nii, .nii.gz, .nrrd or .mha."
+        )
     with whole_file(path) as scratch, itk_errors(f"write {path}", "Check the disk's space and permissions."):
         sitk.WriteImage(image, str(scratch))

@@ -1,21 +1,19 @@
-"""Reading a series from a 4-D file or a folder of volumes."""
+"""A series in a 4-D file or a folder of volumes."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import SimpleITK as sitk
 
 from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
-from ..core.series import Series, index_times
+from ..core.series import Series
 from .atomic import PathLike
-from .images import IMAGE_ENDINGS, ImageFile, is_image_file, read_image
+from .images import IMAGE_ENDINGS, ImageFile, is_image_file, read_image, write_image
+from .sequence import sequence_times, write_sequence
 
 _NIFTI_TIME_UNITS = (8, 16, 24)  # s, ms and us; ITK turns each into seconds
-_NRRD_HEADER_BYTES = 1 << 16
 
 
 def read_series(path: PathLike) -> Series:
@@ -24,6 +22,22 @@ def read_series(path: PathLike) -> Series:
     if not source.exists():
         raise RespMotionError(f"There is no file or folder {source}.")
     return _read_folder(source) if source.is_dir() else _read_file(source)
+
+
+def write_series(series: Series, path: PathLike) -> None:
+    """Write a series as a Slicer sequence (`.seq.nrrd`), or as 4-D NIfTI, which needs evenly spaced times."""
+    name, grid, times = Path(path).name, series.grid, series.times
+    if not name.endswith((".nrrd", ".nii", ".nii.gz")):
+        raise RespMotionError(f"Cannot write a series as {name}. End the name in .seq.nrrd, .nii or .nii.gz.")
+    frames = (sitk.GetArrayFromImage(series.checked(index)) for index in range(len(series)))
+    if name.endswith(".nrrd"):
+        write_sequence(frames, len(series), grid, times, path)
+        return
+    steps = np.diff(times) if times is not None and len(series) > 1 else np.ones(1)
+    if steps.min() <= 0 or np.ptp(steps) > 0.05 * steps.mean():
+        raise RespMotionError("The frames' times are uneven, and NIfTI holds only one step. Write a .seq.nrrd file.")
+    start = 0.0 if times is None else times[0]
+    write_image(sitk.JoinSeries([grid.image(frame) for frame in frames], float(start), float(steps.mean())), path)
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -38,7 +52,9 @@ def _read_folder(folder: Path) -> Series:
     for file in files:
         header = ImageFile(file).header
         if header.GetDimension() != 3 or header.GetNumberOfComponents() != 1:
-            raise RespMotionError(f"{file} is not one 3-D grey volume. If it holds the series, name it and not its folder.")
+            raise RespMotionError(
+                f"{file} is not one 3-D grey volume. If it holds the series, name it and not its folder."
+            )
     return Series.on_demand(lambda index: read_image(files[index]), len(files))
 
 
@@ -51,9 +67,11 @@ def _read_file(path: Path) -> Series:
         return Series([file.read()])
     if dimension == 3:
         image = file.read()
-        return _from_array(image, Grid.of(image), 3, _sequence_times(file))
+        return _from_array(image, Grid.of(image), 3, sequence_times(file))
     if dimension != 4 or components != 1:
-        raise RespMotionError(f"{path} is {dimension}-D with {components} values a voxel. Expected 3-D grey frames over time.")
+        raise RespMotionError(
+            f"{path} is {dimension}-D with {components} values a voxel. Expected 3-D grey frames over time."
+        )
 
     direction = np.reshape(header.GetDirection(), (4, 4))
     axis = int(np.argmax(np.abs(direction[3])))
@@ -75,14 +93,3 @@ def _from_array(image: sitk.Image, grid: Grid, axis: int, times: Array | None) -
         return grid.image(np.moveaxis(sitk.GetArrayViewFromImage(image), axis, 0)[index])
 
     return Series.on_demand(frame, sitk.GetArrayViewFromImage(image).shape[axis], times)
-
-
-def _sequence_times(file: ImageFile) -> Array | None:
-    """The times in a Slicer sequence's header. ITK passes on its index values, but not their unit."""
-    values: Sequence[str] = (file.field("axis 0 index values") or file.field("axis 3 index values")).split()
-    if len(values) != file.header.GetNumberOfComponents():
-        return None
-    with file.path.open(encoding="latin-1") as text:
-        line = re.search(r"^units:(.*)$", text.read(_NRRD_HEADER_BYTES).split("\n\n")[0], re.MULTILINE)
-    units = re.findall(r'"([^"]*)"', line[1]) if line else [""]
-    return index_times([unquote(value) for value in values], units[0 if file.field("axis 0 index values") else -1])

@@ -33,7 +33,7 @@ def uncertainty(fit: Fit, prior: Belief, basis: Basis) -> float:
         for view, coarse, fine in parts
     )
     errors = (
-        np.sqrt(np.trace(np.linalg.inv(prior.information + fit.fine.seen.information))),
+        np.sqrt(np.trace(np.linalg.inv((prior.information + fit.fine.seen.information)[:-3, :-3]))),
         unexplained,
         _OF_MOTION * np.linalg.norm(weights - basis.rest),
         _OF_LEFTOVER * basis.leftover,
@@ -46,7 +46,9 @@ def uncertainty(fit: Fit, prior: Belief, basis: Basis) -> float:
 def learn_similarity(fit: Fit) -> None:
     """Let an accepted fit count towards what is usual for its views."""
     for view, evidence in zip(fit.views, fit.fine.evidence, strict=True):
-        view.usual_similarity += (_LEARNING_RATE if view.usual_similarity else 1) * (_similarity(evidence) - view.usual_similarity)
+        view.usual_similarity += (_LEARNING_RATE if view.usual_similarity else 1) * (
+            _similarity(evidence) - view.usual_similarity
+        )
 
 
 def shows_the_patient(fit: Fit) -> bool:
@@ -71,7 +73,9 @@ def _unexplained_motion(evidence: Evidence, neighbours: Array) -> float:
     """The RMS shift in mm that the tiles still ask for. Products of neighbours' shifts leave out their noise."""
     first, second = evidence.tiles[neighbours]
     weights = np.sqrt(first[:, SHIFT_WEIGHT] * second[:, SHIFT_WEIGHT])
-    return float(np.sqrt(max(weights @ np.sum(first[:, SHIFT] * second[:, SHIFT], axis=1), 0) / (weights.sum() + 1e-30)))
+    return float(
+        np.sqrt(max(weights @ np.sum(first[:, SHIFT] * second[:, SHIFT], axis=1), 0) / (weights.sum() + 1e-30))
+    )
 
 
 class PaperRule:

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.deformation import Deformation
 from ..core.filters import add_scaled
 from ..core.grid import Array, Grid
-from ..core.jit import kernel
+from ..core.jit import float32, kernel
 from ..core.warping import sample
 
 
@@ -60,5 +60,5 @@ def combine(mean: Array, modes: Array, weights: Array) -> Array:
     """mean + weights @ modes. Spare weights at the end are ignored."""
     field = mean.copy()
     for mode in range(len(modes)):
-        add_scaled(field.reshape(-1), modes[mode].reshape(-1), np.float32(weights[mode]))
+        add_scaled(field.reshape(-1), modes[mode].reshape(-1), float32(weights[mode]))
     return field

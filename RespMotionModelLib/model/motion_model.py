@@ -33,6 +33,7 @@ _MOST_BY_DEFAULT = 8
 _ENOUGH_VARIANCE = 0.995
 _ALWAYS_WORTH_KEEPING = 0.25  # mm RMS
 _FEWEST_FRAMES = 3
+_LEAST_MOTION = 0.05  # mm RMS
 
 
 class MotionModel:
@@ -41,13 +42,29 @@ class MotionModel:
     Each mode moves the body by 1 mm RMS, so weights are mm. Get a model from `build_model` or `load_model`.
     """
 
-    def __init__(self, reference: sitk.Image, reference_index: int, grid: Grid, body: Array, components: Components, modes: int | None) -> None:
+    def __init__(
+        self,
+        reference: sitk.Image,
+        reference_index: int,
+        grid: Grid,
+        body: Array,
+        components: Components,
+        modes: int | None,
+    ) -> None:
         kept = len(components.modes)
-        if kept == 0:
-            raise RespMotionError("The frames show no motion, so there is nothing to model. Give frames from all through a breath.")
+        if components.total_variance < _LEAST_MOTION**2:
+            raise RespMotionError(
+                "The frames show no motion, so there is nothing to model. Give frames from all through a breath."
+            )
         if modes is not None and (not isinstance(modes, int | np.integer) or not 1 <= modes <= kept):
-            raise RespMotionError(f"Asked for {modes!r} modes, but these {len(components.weights)} frames give 1 to {kept}.")
-        if components.modes.shape[1:] != (*grid.shape, 3) or components.mean.shape[:3] != body.shape or components.weights.shape[1] != kept:
+            raise RespMotionError(
+                f"Asked for {modes!r} modes, but these {len(components.weights)} frames give 1 to {kept}."
+            )
+        if (
+            components.modes.shape[1:] != (*grid.shape, 3)
+            or components.mean.shape[:3] != body.shape
+            or components.weights.shape[1] != kept
+        ):
             raise RespMotionError("The model's modes, weights and grid do not fit together.")
         self.reference, self.grid, self.body, self.components = reference, grid, body, components
         self.reference_index = checked_frame(reference_index, len(components.weights))
@@ -76,20 +93,32 @@ class MotionModel:
     def basis(self) -> Basis:
         mean, modes, _, total = self.components
         leftover = float(np.sqrt(max(total - self.variances.sum(), 0)))
-        return Basis(self.grid, mean, modes[: self.mode_count], self.weights, self.weights[self.reference_index], leftover, self.body)
+        return Basis(
+            self.grid,
+            mean,
+            modes[: self.mode_count],
+            self.weights,
+            self.weights[self.reference_index],
+            leftover,
+            self.body,
+        )
 
     def deformation(self, weights: ArrayLike, drift: ArrayLike | None = None) -> Deformation:
         """The deformation for one weight a mode, and a shift of the whole patient. All zeros give the mean state."""
         values = np.asarray(weights, float)
         if values.shape != (self.mode_count,):
-            raise RespMotionError(f"Expected {self.mode_count} weights, one for each mode, and found shape {values.shape}.")
+            raise RespMotionError(
+                f"Expected {self.mode_count} weights, one for each mode, and found shape {values.shape}."
+            )
         return self.basis.deformation(values, None if drift is None else np.asarray(drift))
 
     def tracker(self, **options: Any) -> Tracker:
         """A new tracker. See `Tracker` for the options."""
         return Tracker(self.reference, self.basis, **options)
 
-    def best_plane(self, plane: str = "coronal", *, criterion: str = "information", target: ArrayLike | sitk.Image | None = None) -> Plane:
+    def best_plane(
+        self, plane: str = "coronal", *, criterion: str = "information", target: ArrayLike | sitk.Image | None = None
+    ) -> Plane:
         """The best "coronal", "sagittal" or "axial" slice for the navigator, with every position's score.
 
         "information" takes the slice that best pins down the weights, or the `target`, given what the image shows
@@ -98,7 +127,9 @@ class MotionModel:
         points = None if target is None else target_points(target, Grid.of(self.reference))
         return choose_plane(self.reference, self.basis, plane, criterion, points)
 
-    def updated(self, volumes: Series | Iterable[sitk.Image], *, modes: int | None = None, progress: Progress | None = None) -> MotionModel:
+    def updated(
+        self, volumes: Series | Iterable[sitk.Image], *, modes: int | None = None, progress: Progress | None = None
+    ) -> MotionModel:
         """A new model that has learned from these volumes too. Only they are registered."""
         fields, _ = register_to(self.reference, as_series(volumes), progress=portion(progress, 0, 0.9))
         components = principal_components(np.concatenate([self.components.fields(), fields]), self.body, MOST_MODES)
@@ -122,8 +153,8 @@ def load_model(path: Source) -> MotionModel:
     """The model that `MotionModel.save` wrote."""
     with read_archive(path, "model") as stored:
         reference = unpack_grid(stored["reference_grid"]).image(stored["reference"])
-        fields = (np.ascontiguousarray(stored[name], np.float32) for name in ("mean", "modes"))
-        components = Components(*fields, stored["weights"], float(stored["total_variance"]))
+        mean, modes = (np.ascontiguousarray(stored[name], np.float32) for name in ("mean", "modes"))
+        components = Components(mean, modes, stored["weights"], float(stored["total_variance"]))
         grid, body = unpack_grid(stored["grid"]), stored["body"].astype(bool)
         return MotionModel(reference, int(stored["reference_index"]), grid, body, components, int(stored["mode_count"]))
 
@@ -136,7 +167,9 @@ def build_model(motion: Motion, modes: int | None = None, *, progress: Progress 
     if not isinstance(motion, Motion):
         raise RespMotionError(f"Expected a Motion, found {type(motion).__name__}. Call register first.")
     if len(motion) < _FEWEST_FRAMES:
-        raise RespMotionError(f"Found {len(motion)} frames. A model needs at least {_FEWEST_FRAMES}, and is better with 20 or more.")
+        raise RespMotionError(
+            f"Found {len(motion)} frames. A model needs at least {_FEWEST_FRAMES}, and is better with 20 or more."
+        )
     report(progress, 0, "Building the model")
     body = moving_nodes(motion)
     components = principal_components(motion.fields, body, MOST_MODES)
@@ -153,5 +186,5 @@ def moving_nodes(motion: Motion) -> Array:
 
 def _good_mode_count(components: Components) -> int:
     variances = components.variances
-    enough = 1 + np.count_nonzero(np.cumsum(variances) < _ENOUGH_VARIANCE * components.total_variance)
-    return int(min(max(enough, np.count_nonzero(variances >= _ALWAYS_WORTH_KEEPING**2)), _MOST_BY_DEFAULT, len(variances)))
+    enough = 1 + int(np.sum(np.cumsum(variances) < _ENOUGH_VARIANCE * components.total_variance))
+    return min(max(enough, int(np.sum(variances >= _ALWAYS_WORTH_KEEPING**2))), _MOST_BY_DEFAULT, len(variances))

@@ -51,7 +51,9 @@ def principal_components(fields: Array, counted: Array, most: int) -> Components
     directions *= np.where(rows @ mean[columns] @ directions < 0, -1, 1)
     modes = (directions / lengths[:count]).T.astype(np.float32) @ flat
     total = sum(float(row @ row) for row in rows) / nodes / (frames - 1)
-    return Components(mean.reshape(fields.shape[1:]), modes.reshape(count, *fields.shape[1:]), directions * lengths[:count], total)
+    return Components(
+        mean.reshape(fields.shape[1:]), modes.reshape(count, *fields.shape[1:]), directions * lengths[:count], total
+    )
 
 
 def _gram(rows: Array) -> Array:

@@ -18,7 +18,7 @@ CRITERIA = ("information", "motion")
 _PIXEL = 3.0  # mm, as the tracker's
 _TILE = 15.0  # mm
 _NOISE = 0.03  # of the intensity range
-_SLACK = 1.0  # mm; more than the tracker allows, since the model's errors are alike over a whole region
+_SLACK = 0.4  # mm, as the tracker's
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def choose_plane(reference: sitk.Image, basis: Basis, name: str, criterion: str,
     volume = Grid.of(reference)
     axis = volume.axis_across(name)
     if volume.plane_axis not in (None, axis):
-        held = list(PLANE_NORMALS)[int(np.argmax(np.abs(volume.axes[:, volume.plane_axis])))]
+        held = volume.plane_name
         raise RespMotionError(f"The model holds only {held} planes, so it has no {name} one. Ask for '{held}'.")
     if criterion == "motion" and target is not None:
         raise RespMotionError("The 'motion' criterion takes no target. Use 'information'.")
@@ -80,7 +80,9 @@ def choose_plane(reference: sitk.Image, basis: Basis, name: str, criterion: str,
 def _motion_scores(basis: Basis, axis: int) -> Array:
     """King et al., Eq. 6: the RMS head-foot motion in each layer, as each weight sweeps 3 SD either way."""
     # The sweep's mean square is 3 variances, and its cross term with the mean field cancels.
-    squares = basis.mean[..., 2] ** 2 + np.mean(3 * basis.spreads[:, None, None, None] ** 2 * basis.modes[..., 2] ** 2, axis=0)
+    squares = basis.mean[..., 2] ** 2 + np.mean(
+        3 * basis.spreads[:, None, None, None] ** 2 * basis.modes[..., 2] ** 2, axis=0
+    )
     return np.sqrt(np.moveaxis(squares * basis.body, 2 - axis, 0).mean(axis=(1, 2)))
 
 
@@ -88,6 +90,10 @@ def _information_scores(reference: sitk.Image, basis: Basis, axis: int, target: 
     """By what factor a slice in each layer shrinks the expected error, of the whole body or of the target."""
     count, grid = len(basis.modes), basis.grid
     tensors = _tile_information(reference, grid) * basis.body[..., None, None]
+    # An edge that lies along the slice is smeared by its thickness, so a tile counts as far as its edges cross it.
+    normal = grid.axes[:, axis].astype(np.float32)
+    crossing = 1 - tensors @ normal @ normal / (np.trace(tensors, axis1=-2, axis2=-1) + 1e-9)
+    tensors = np.linalg.solve(np.eye(3) + _SLACK**2 * tensors, tensors) * crossing[..., None, None] ** 2
     tiles_a_node = np.prod(np.delete(grid.spacing, axis)) / _TILE**2
     if target is None:
         cost = np.eye(count)
@@ -116,4 +122,4 @@ def _tile_information(reference: sitk.Image, nodes: Grid) -> Array:
     products = shrink(gradient[:, None] * gradient, tiles.shape)
     contrast = np.trace(products) * _TILE**2 / 12  # the variance that those gradients give a tile
     local = np.moveaxis(25 * products / (0.1 * contrast + _NOISE**2), (0, 1), (-2, -1))
-    return sample(np.linalg.solve(np.eye(3) + _SLACK**2 * local, local), tiles, nodes.points())
+    return sample(local, tiles, nodes.points())

@@ -10,12 +10,14 @@ from .basis import Basis
 from .tiles import FIT
 from .view import Evidence, Scale, View
 
-INDEPENDENCE = 0.3
+INDEPENDENCE = 0.15
 """Neighbouring tiles err alike, so each counts as this much of an independent one."""
 
 _COARSE = (4, 0.4)  # most steps, and the step in mm below which the fit has settled
 _FINE = (6, 0.08)
 _STRIDE = 1.2  # noise in the reference's gradients makes plain steps fall short
+_LEAST_DRIFT = 1.0  # mm
+_DRIFT_DEVIATIONS = 3.0
 _STARTS = (-2.0, -1.0, 0.0, 1.0, 2.0, 3.5, 5.0)  # standard deviations along the first mode
 _SUSPECT = 0.85  # of the usual fit; below it, the warm start may have led astray
 
@@ -70,10 +72,12 @@ def fit_slices(slices: Sequence[tuple[View, Array]], basis: Basis, prior: Belief
     return fit
 
 
-def _descend(slices: list[tuple[Scale, Array]], basis: Basis, prior: Belief, state: Array, steps: int, settled: float) -> Descent:
+def _descend(
+    slices: list[tuple[Scale, Array]], basis: Basis, prior: Belief, state: Array, steps: int, settled: float
+) -> Descent:
     for _ in range(steps):
         evidence = [scale.evidence(pixels, state) for scale, pixels in slices]
-        information = INDEPENDENCE * sum(part.information for part in evidence)
+        information = INDEPENDENCE * np.sum([part.information for part in evidence], axis=0)
         seen = Belief(information, information @ state + _STRIDE * INDEPENDENCE * sum(part.pull for part in evidence))
         previous, state = state, _most_likely(prior.joined(seen), basis)
         if np.linalg.norm(state - previous) < settled:
@@ -82,8 +86,13 @@ def _descend(slices: list[tuple[Scale, Array]], basis: Basis, prior: Belief, sta
 
 
 def _most_likely(belief: Belief, basis: Basis) -> Array:
-    free = np.linalg.solve(belief.information, belief.pull)
-    if basis.path is None:
-        return free
-    states = np.hstack([basis.path, np.broadcast_to(free[-3:], (len(basis.path), 3))])
-    return states[np.argmin(np.sum((states - free) @ belief.information * (states - free), axis=1))]
+    """The best state. A drift that is small, or that the slice hardly shows, is taken for an error of the fit."""
+    covariance = np.linalg.inv(belief.information)
+    free, of_drift = covariance @ belief.pull, covariance[-3:, -3:]
+    drift = free[-3:]
+    clearness = (drift @ np.linalg.solve(_LEAST_DRIFT**2 * np.eye(3) + _DRIFT_DEVIATIONS**2 * of_drift, drift)) ** 2
+    state = free - covariance[:, -3:] @ np.linalg.solve(of_drift, drift / (1 + clearness))
+    if basis.path is not None:
+        misses = basis.path - state[:-3]
+        state[:-3] = basis.path[np.argmin(np.sum(misses @ belief.information[:-3, :-3] * misses, axis=1))]
+    return state

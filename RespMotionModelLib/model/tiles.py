@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.grid import Array
 from ..core.interpolation import Triple, lerp, locate, transform, turn, value_and_slope, vector
-from ..core.jit import inlined, kernel
+from ..core.jit import float32, inlined, int64, kernel, uint64
 from ..core.warping import determinant, invert_rows
 from .basis import combine
 
@@ -18,7 +18,7 @@ SIDE = 5
 """Pixels along a tile's edge."""
 
 FIT, MATCH, STRUCTURE, SHIFT, SHIFT_WEIGHT = 0, 1, 2, slice(3, 6), 6
-"""A tile's results: log-likelihood, squared correlation, predicted contrast, the shift it still asks for, and its weight."""
+"""A tile's results: log-likelihood, squared correlation, predicted variance, the shift it asks for, its weight."""
 
 _PIXELS = SIDE * SIDE
 _LEAST_UNEXPLAINED = 0.08  # of a tile's variance: two scans never match better than this
@@ -46,13 +46,13 @@ def _solve(matrix: Array, scale: float, x: float, y: float, z: float) -> Triple:
 def _covariances(rows: Array, result: Array) -> None:
     """Centre the five rows, and set `result` to their products."""
     for a in range(5):
-        total = np.float32(0)
+        total = float32(0)
         for n in range(_PIXELS):
             total += rows[a, n]
         for n in range(_PIXELS):
-            rows[a, n] -= total * np.float32(1 / _PIXELS)
+            rows[a, n] -= total * float32(1 / _PIXELS)
         for b in range(a + 1):
-            product = np.float32(0)
+            product = float32(0)
             for n in range(_PIXELS):
                 product += rows[a, n] * rows[b, n]
             result[a, b] = result[b, a] = product
@@ -83,7 +83,7 @@ def gather(
     sources, residuals = np.empty_like(corners), np.empty(len(corners))
     for n, axis in np.ndindex(corners.shape):
         sources[n, axis] = corners[n, axis] - state[count + axis]
-    invert_rows(np.int64(0), len(corners), combine(mean, modes, state), to_nodes, sources.copy(), sources, residuals)
+    invert_rows(int64(0), len(corners), combine(mean, modes, state), to_nodes, sources.copy(), sources, residuals)
     places = np.empty(corners.shape, np.float32)
     for n in range(len(corners)):
         places[n, 0], places[n, 1], places[n, 2] = transform(to_slab, sources[n, 0], sources[n, 1], sources[n, 2])
@@ -98,7 +98,7 @@ def gather(
     for tile in range(len(pixels)):
         ends = tile_corners[tile]
         for n in range(_PIXELS):
-            across, down = np.float32((n % SIDE + 0.5) / SIDE), np.float32((n // SIDE + 0.5) / SIDE)
+            across, down = float32((n % SIDE + 0.5) / SIDE), float32((n // SIDE + 0.5) / SIDE)
             i, j = _between(places, ends, 0, across, down), _between(places, ends, 1, across, down)
             cell = locate(slab.shape, 1, i, j, _between(places, ends, 2, across, down))
             rows[3, n], (di, dj, dk) = value_and_slope(flat_slab, cell, 0)
@@ -130,7 +130,7 @@ def gather(
         i, j, k = transform(to_nodes, x, y, _between(sources, ends, 2, 0.5, 0.5))
         first, steps, fractions = locate(mean.shape, 3, i, j, k)
         for mode in range(count):
-            moved = vector(flat_modes, (first + np.uint64(mode * mean.size), steps, fractions))
+            moved = vector(flat_modes, (first + uint64(mode * mean.size), steps, fractions))
             motions[0, mode], motions[1, mode], motions[2, mode] = moved
         for a in range(size):
             x, y, z = weight * motions[0, a], weight * motions[1, a], weight * motions[2, a]

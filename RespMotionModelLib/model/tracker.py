@@ -15,7 +15,7 @@ from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Array, Grid, as_points
 from ..core.images import thinned, voxels_of
 from ..core.progress import Progress, reporting
-from ..core.series import Series, checked_times
+from ..core.series import Series
 from . import applicability
 from .basis import Basis
 from .slice_fit import Belief, fit_slices
@@ -24,8 +24,7 @@ from .view import View
 RULES = ("uncertainty", "paper")
 
 _MOST_VIEWS = 16  # slice geometries that are kept prepared
-_DRIFT_STEP = 0.25  # mm that the patient is expected to shift between slices
-_DRIFT_DOUBT = 0.7  # mm; smaller drifts are not carried on, or the fit's own errors would pile up as drift
+_DRIFT_SPREAD = 3.0  # mm
 _BREATH_RATE = 1.6  # rad/s, by which what an earlier slice showed goes out of date
 _USUAL_INTERVAL = 0.25  # seconds between slices that come without times
 
@@ -83,9 +82,9 @@ class Tracker:
         self._basis, self._tolerance = basis, tolerance
         self._view = lru_cache(_MOST_VIEWS)(lambda plane: View(plane, anatomy, basis, points))
         self._paper_rule = applicability.PaperRule() if rule == "paper" else None
-        self._spreads = np.r_[basis.spreads, np.full(3, _DRIFT_STEP if drift else 1e-6)]
-        self._centre = basis.weights.mean(axis=0)
-        self._state = np.r_[self._centre, np.zeros(3)]
+        self._spreads = np.r_[basis.spreads, np.full(3, _DRIFT_SPREAD if drift else 1e-4)]
+        self._state = np.r_[basis.weights.mean(axis=0), np.zeros(3)]
+        self._expectation = Belief(np.diag(self._spreads**-2), self._state / self._spreads**2)
         self._earlier: dict[frozenset[View], tuple[float, Belief]] = {}
         self._clock = 0.0
 
@@ -94,7 +93,9 @@ class Tracker:
 
         Planes that take turns support each other, the more so the closer their `time`s are.
         """
-        now = self._clock + _USUAL_INTERVAL if time is None else float(checked_times([time], 1)[0])
+        now = self._clock + _USUAL_INTERVAL if time is None else float(time)
+        if not np.isfinite(now):
+            raise RespMotionError(f"The slice's time is {time}. Expected seconds, or None.")
         images = [image] if isinstance(image, sitk.Image) or not isinstance(image, Sequence) else image
         slices = [(self._view(plane), voxels) for each in images for plane, voxels in _planes_of(each)]
         if not slices:
@@ -121,9 +122,7 @@ class Tracker:
 
     def _prior(self, views: frozenset[View], now: float) -> Belief:
         """What the model expects, joined with what other planes showed a moment ago."""
-        drift = self._state[-3:]
-        expected = np.r_[self._centre, drift * drift**2 / (drift**2 + _DRIFT_DOUBT**2)]
-        prior = Belief(np.diag(self._spreads**-2), expected / self._spreads**2)
+        prior = self._expectation
         for key, (then, seen) in self._earlier.items():
             if not key & views and 0 <= now - then < 1:
                 change = (self._spreads * _BREATH_RATE * (now - then)) ** 2

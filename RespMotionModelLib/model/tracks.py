@@ -1,10 +1,13 @@
-"""A run of estimates as a table."""
+"""A run of estimates as a table, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from ..core.deformation import Deformation
+from ..core.errors import RespMotionError
 from ..core.grid import Array
+from .motion_model import MotionModel
 from .tracker import Estimate
 
 
@@ -23,3 +26,17 @@ def track_table(estimates: Sequence[Estimate], target: Array | None = None) -> d
     for name in ("ncc", "uncertainty", "applicable"):
         table[name] = np.array([getattr(estimate, name) for estimate in estimates])
     return table
+
+
+def states_from(table: Mapping[str, Array], model: MotionModel) -> Array:
+    """[row, weights and drift] of a table that `track_table` made with this model."""
+    names = [f"weight_{mode + 1}" for mode in range(model.mode_count)]
+    if [name for name in table if name.startswith("weight_")] != names:
+        raise RespMotionError(f"The table does not have the model's {len(names)} weights. Track with this model again.")
+    drifts = [table.get(f"drift_{axis}", 0 * table[names[0]]) for axis in "lps"]
+    return np.transpose([*(table[name] for name in names), *drifts])
+
+
+def deformations_from(table: Mapping[str, Array], model: MotionModel) -> Iterator[Deformation]:
+    """The deformation of each row."""
+    return (model.deformation(state[:-3], state[-3:]) for state in states_from(table, model))

@@ -1,8 +1,7 @@
 """A slice's geometry, prepared once for all the slices that share it."""
 
 from dataclasses import replace
-from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from .tiles import SIDE, gather
 SPACINGS = (7.0, 3.0)
 """The pixel size in mm of the coarse and of the fine fit."""
 
-_MOST_TILES = 450
+_MOST_TILES = 600
 _FEWEST_TILES = 3
 _BLUR = 0.35  # pixels, on top of what shrinking brings; it smooths the gradients
 _NOISE = 0.008  # of the intensity range: contrast below this does not count
@@ -39,25 +38,30 @@ class Evidence(NamedTuple):
 class Scale:
     """The tiles of a slice at one pixel size, with the reference and the modes around them."""
 
-    def __init__(self, plane: Grid, spacing: float, reference: tuple[Array, Grid], basis: Basis, target: Array | None) -> None:
+    def __init__(
+        self, plane: Grid, spacing: float, reference: tuple[Array, Grid], basis: Basis, target: Array | None
+    ) -> None:
         volume = reference[1]
         spacing = max(spacing, min(volume.spacing))
         self._pixels = plane.coarsened(spacing)
         self._slack = _SLACK * spacing
         travel = _travel(basis, plane.axes[:, 2])
-        self._slab, slab_grid = _slab(reference, self._pixels, spacing, 0.0 if volume.plane_axis is not None else travel)
+        self._slab, slab_grid = _slab(
+            reference, self._pixels, spacing, 0.0 if volume.plane_axis is not None else travel
+        )
         self._to_slab = slab_grid.point_to_index
         start, stop = _nodes_around(slab_grid, basis.grid)
-        skip = np.where(stop - start > 2, np.maximum(np.round(2 * spacing / np.array(basis.grid.spacing)), 1), 1).astype(int)
-        box = (..., *map(slice, start[::-1], stop[::-1] + skip[::-1] - 1, skip[::-1]), slice(None))
+        skip = np.where(
+            stop - start > 2, np.maximum(np.round(2 * spacing / np.array(basis.grid.spacing)), 1), 1
+        ).astype(int)
+        box: Any = (..., *map(slice, start[::-1], stop[::-1] + skip[::-1] - 1, skip[::-1]), slice(None))
         self._mean, self._modes = np.ascontiguousarray(basis.mean[box]), np.ascontiguousarray(basis.modes[box])
         self._to_nodes = np.diag([*1 / skip, 1]) @ basis.grid.cropped(start, stop).point_to_index
 
         columns, rows = (size // SIDE for size in self._pixels.size[:2])
         places = np.argwhere(np.ones((rows, columns)))
         self._lay(places, target)
-        centres = self._corners[self._tile_corners].mean(axis=1)
-        within = volume.contains(centres) & (sample(basis.body, basis.grid, centres) > 0.05)
+        within = volume.contains(self._centres) & (sample(basis.body, basis.grid, self._centres) > 0.05)
         self._lay(places[within], target)
         if len(self.places) > _MOST_TILES:
             self._lay(self.places[np.sort(np.argsort(-self._promise(basis))[:_MOST_TILES])], target)
@@ -75,13 +79,17 @@ class Scale:
         self._tile_corners = ends.reshape(-1, 4)
         lookup = np.full((height // SIDE + 1, stride), -1)
         lookup[tuple(places.T)] = np.arange(len(places))
-        pairs = np.vstack([np.c_[np.arange(len(places)), lookup[tuple((places + step).T)]] for step in ([0, 1], [1, 0])])
+        pairs = np.vstack(
+            [np.c_[np.arange(len(places)), lookup[tuple((places + step).T)]] for step in ([0, 1], [1, 0])]
+        )
         self.neighbours = pairs[pairs[:, 1] >= 0].T
+        self._centres = self._corners[self._tile_corners].mean(axis=1)
         self._emphasis = np.ones(len(places))
         if target is not None and len(places):
-            centres = self._corners[self._tile_corners].mean(axis=1)
-            distances = np.linalg.norm(centres[:, None] - target, axis=-1).min(axis=1)
-            self._emphasis = _FAR_FROM_TARGET + 3 * np.exp(-0.5 * (distances**2 - distances.min() ** 2) / _TARGET_REACH**2)
+            distances = np.linalg.norm(self._centres[:, None] - target, axis=-1).min(axis=1)
+            self._emphasis = _FAR_FROM_TARGET + 3 * np.exp(
+                -0.5 * (distances**2 - distances.min() ** 2) / _TARGET_REACH**2
+            )
 
     def _promise(self, basis: Basis) -> Array:
         """How much each tile would tell, at any depth of breathing."""
@@ -98,7 +106,9 @@ class Scale:
 
     def evidence(self, tiles: Array, state: Array) -> Evidence:
         model = self._slab, self._to_slab, self._mean, self._modes, self._to_nodes
-        return Evidence(*gather(*model, self._corners, self._tile_corners, self._emphasis, tiles, state, _NOISE, self._slack))
+        return Evidence(
+            *gather(*model, self._corners, self._tile_corners, self._emphasis, tiles, state, _NOISE, self._slack)
+        )
 
     def expected(self, state: Array) -> Evidence:
         """The evidence of a slice that looks just as the model predicts."""
@@ -110,7 +120,7 @@ class View:
 
     def __init__(self, plane: Grid, reference: tuple[Array, Grid], basis: Basis, target: Array | None) -> None:
         volume = reference[1]
-        placed = plane if volume.plane_axis is None else _on_nearest_plane(plane, volume)
+        placed = plane if volume.plane_axis is None else _on_nearest_plane(plane, volume, volume.plane_axis)
         coarse, self.fine = (Scale(placed, spacing, reference, basis, target) for spacing in SPACINGS)
         if len(self.fine.places) < _FEWEST_TILES:
             raise _missed(plane, volume, "meets too little of the patient in")
@@ -128,9 +138,8 @@ def _missed(plane: Grid, volume: Grid, how: str) -> RespMotionError:
     )
 
 
-def _on_nearest_plane(plane: Grid, volume: Grid) -> Grid:
+def _on_nearest_plane(plane: Grid, volume: Grid, axis: int) -> Grid:
     """The slice, moved onto the plane of the model that it shows."""
-    axis = volume.plane_axis
     index = volume.indices_at(plane.centre)[axis]
     nearest = np.clip(np.round(index), 0, volume.size[axis] - 1)
     tilt = np.abs(volume.point_to_index[axis, :3] @ plane.axes[:, :2]).max() * volume.spacing[axis]
@@ -150,12 +159,8 @@ def _travel(basis: Basis, normal: Array) -> float:
     return float(min(np.percentile(reach, 98) + 6, 80))
 
 
-def _corners_of(grid: Grid) -> Array:
-    return grid.points_at(list(product(*[(0, size - 1) for size in grid.size])))
-
-
 def _nodes_around(slab: Grid, nodes: Grid) -> tuple[Array, Array]:
-    indices, last = nodes.indices_at(_corners_of(slab)).round(3), np.subtract(nodes.size, 1)
+    indices, last = nodes.indices_at(slab.corners).round(3), np.subtract(nodes.size, 1)
     start, end = np.clip(np.floor(indices.min(axis=0)), 0, last), np.clip(np.ceil(indices.max(axis=0)), 0, last)
     return start.astype(int), end.astype(int) + 1
 
@@ -165,7 +170,7 @@ def _slab(reference: tuple[Array, Grid], pixels: Grid, spacing: float, travel: f
     voxels, volume = reference
     step, thickness = min(spacing, 4.0), pixels.spacing[2]
     lattice = replace(pixels, spacing=(*pixels.spacing[:2], step))
-    indices, layers = lattice.indices_at(_corners_of(volume)), np.ceil(travel / step)
+    indices, layers = lattice.indices_at(volume.corners), np.ceil(travel / step)
     start = np.array([*np.floor(indices.min(axis=0)[:2]), -layers])
     grid = lattice.cropped(start, [*np.ceil(indices.max(axis=0)[:2]) + 1, layers + 1])
     # Blur in the plane is applied before resampling, along those axes of the volume that lie in the plane.

@@ -8,7 +8,20 @@ from ..core.interpolation import Triple, lerp, locate, transform, value
 from ..core.jit import inlined, kernel
 from .kinematics import APEX, cavity_level, cavity_radii, rest
 
-TISSUES = ("air", "fat", "muscle", "bone", "lung", "lung vessel", "heart", "liver", "liver vessel", "gut", "bowel", "lesion")
+TISSUES = (
+    "air",
+    "fat",
+    "muscle",
+    "bone",
+    "lung",
+    "lung vessel",
+    "heart",
+    "liver",
+    "liver vessel",
+    "gut",
+    "bowel",
+    "lesion",
+)
 AIR, FAT, MUSCLE, BONE, LUNG, LUNG_VESSEL, HEART, LIVER, LIVER_VESSEL, GUT, BOWEL, LESION = range(len(TISSUES))
 
 CONTRASTS = {
@@ -39,7 +52,9 @@ def make_texture(seed: int) -> Array:
     The tubes lie where two random fields are both zero.
     """
     noise = np.random.default_rng([seed, 2]).normal(size=(3, *[_TEXTURE_SIZE] * 3))
-    fields = [ndimage.gaussian_filter(block, sigma, mode="wrap") for block, sigma in zip(noise, (4.5, 4.5, 2), strict=True)]
+    fields = [
+        ndimage.gaussian_filter(block, sigma, mode="wrap") for block, sigma in zip(noise, (4.5, 4.5, 2), strict=True)
+    ]
     first, second, mottle = (field / field.std() for field in fields)
     slope = np.hypot(*(np.std(np.diff(field)) for field in (first, second))) / _TEXTURE_SPACING
     block = np.stack([np.hypot(first, second) / slope, mottle], axis=-1)
@@ -94,7 +109,9 @@ def _organs(point: Triple, tube: float, mottle: float, table: Array, edge: float
     dome = -min(0.0075 * (x + 65) ** 2, 12 + 0.0075 * (x - 70) ** 2) - 0.0065 * (y + 5) ** 2
     shade = _paint(table[GUT], table[BOWEL], tube - 5.5, edge)
     liver = _paint(table[LIVER], table[LIVER_VESSEL], tube - 2.0 - 0.5 * mottle, edge)
-    liver = _paint(liver, table[LESION], _ellipsoid(point, LESION_CENTRE, (LESION_RADIUS, LESION_RADIUS, LESION_RADIUS)), edge)
+    liver = _paint(
+        liver, table[LESION], _ellipsoid(point, LESION_CENTRE, (LESION_RADIUS, LESION_RADIUS, LESION_RADIUS)), edge
+    )
     shade = _paint(shade, liver, _ellipsoid(point, (-70.0, -5.0, -45.0), (115.0, 110.0, 100.0)), edge)
     lung = _paint(table[LUNG], table[LUNG_VESSEL], tube - 2.0 + 0.009 * abs(x) - 0.4 * mottle, edge)
     top = z - APEX + 0.012 * (abs(x) - 58) ** 2 + 0.006 * y * y
@@ -116,7 +133,7 @@ def draw(
     edge: float,
     result: Array,
 ) -> None:
-    """Fill rows of `result` with the mean over `offsets` (mm) from each voxel. `grain` is the strength of the mottle."""
+    """Fill rows of `result` with the mean over `offsets` (mm) from each voxel. `grain` scales the mottle."""
     flat_texture = texture.reshape(-1)
     for row in range(start, stop):
         k, j = divmod(row, result.shape[1])

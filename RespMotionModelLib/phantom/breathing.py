@@ -59,11 +59,11 @@ class Breathing:
 
     def phase(self, times: ArrayLike) -> Array:
         """Breaths since time 0: whole at end-exhale, and a half at end-inhale."""
-        return np.interp(times, self._starts, np.arange(len(self._starts)))
+        return np.interp(np.asarray(times, float), self._starts, np.arange(len(self._starts)))
 
     def depth(self, times: ArrayLike) -> Array:
         """How many mm the diaphragm has fallen."""
-        return self._wave(times, self._depth) + np.interp(times, self._starts[:-1], self._baseline)
+        return self._wave(times, self._depth) + np.interp(np.asarray(times, float), self._starts[:-1], self._baseline)
 
     def state(self, time: float) -> Array:
         """The chest's rise, the right side's lead over the left, and the depth at each of `LAGS` ago."""

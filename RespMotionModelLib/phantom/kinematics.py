@@ -4,8 +4,6 @@ Coordinates are LPS mm, with the right dome of the diaphragm at z = 0. The organ
 wall moves only with the ribs. `state` is `Breathing.state`.
 """
 
-import numpy as np
-
 from ..core.grid import Array
 from ..core.interpolation import Triple, lerp
 from ..core.jit import inlined, kernel
@@ -85,7 +83,7 @@ def place(x: float, y: float, z: float, state: Array) -> Triple:
 
 @inlined
 def rest(x: float, y: float, z: float, state: Array, steps: int) -> Triple:
-    """The inverse of `place`. Two of its maps are undone by iteration, each step of which gains a factor of 3 or more."""
+    """The inverse of `place`. Two of its maps are undone by iteration, which gains a factor of 3 a step."""
     z -= _lift(y, state)
     wider, deeper = _swell(z, state)
     x, y = x / wider, _BACK + (y - _BACK) / deeper

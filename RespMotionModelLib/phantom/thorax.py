@@ -31,7 +31,12 @@ class Phantom:
     """
 
     def __init__(
-        self, size: Sequence[int] = (150, 49, 166), *, breathing: Breathing | None = None, seed: int = 0, noise: float = 1.0
+        self,
+        size: Sequence[int] = (150, 49, 166),
+        *,
+        breathing: Breathing | None = None,
+        seed: int = 0,
+        noise: float = 1.0,
     ) -> None:
         if len(size) != 3 or not all(1 <= count <= 1024 for count in size):
             raise RespMotionError(f"Expected a size of three numbers from 1 to 1024, found {tuple(size)}.")
@@ -49,7 +54,9 @@ class Phantom:
             voxels += self._noise * _CT_NOISE * random.standard_normal(grid.shape, np.float32)
         elif contrast in ("mri", "navigator"):
             voxels *= _coil_shading(grid) * (1 + 0.05 * random.normal() * (contrast == "navigator"))
-            real, imaginary = np.float32(self._noise * _MRI_NOISE) * random.standard_normal((2, *grid.shape), np.float32)
+            real, imaginary = np.float32(self._noise * _MRI_NOISE) * random.standard_normal(
+                (2, *grid.shape), np.float32
+            )
             voxels = np.sqrt((voxels + real) ** 2 + imaginary**2)
         else:
             return grid.image(voxels)

@@ -45,7 +45,9 @@ class Navigator:
         return int(np.argmax(self.depth))
 
 
-def diaphragm_navigator(series: Series, *, point: ArrayLike | None = None, progress: Progress | None = None) -> Navigator:
+def diaphragm_navigator(
+    series: Series, *, point: ArrayLike | None = None, progress: Progress | None = None
+) -> Navigator:
     """Follow the dome of the diaphragm by cross-correlation along a head-foot beam, through `point` if given.
 
     Axial slices do not show the diaphragm's travel, so there the beam runs through the front of the chest.
@@ -61,7 +63,9 @@ def diaphragm_navigator(series: Series, *, point: ArrayLike | None = None, progr
     else:
         centre = as_points(point)
         if centre.shape != (3,) or not grid.contains(centre):
-            raise RespMotionError(f"The navigator's point {centre.tolist()} is not one point within the frames ({grid}).")
+            raise RespMotionError(
+                f"The navigator's point {centre.tolist()} is not one point within the frames ({grid})."
+            )
 
     index = np.clip(np.round(grid.indices_at(centre)), 0, np.subtract(grid.size, 1)).astype(int)
     reach = (_BEAM_RADIUS / np.array(grid.spacing)).astype(int)
@@ -93,12 +97,16 @@ def _place_beam(series: Series, axis: int, expected: int, progress: Progress | N
     travel = np.abs(_survey_motion(frames, coarse) @ coarse.axes[:, axis])
     length = max(1, round(_STEP_LENGTH / coarse.spacing[axis]))
     side = np.r_[np.zeros(length + 1), np.full(length, 1 / length)]
-    after, before = (ndimage.correlate1d(frames.mean(axis=0), taps, 2 - axis, mode="mirror") for taps in (side, side[::-1]))
+    after, before = (
+        ndimage.correlate1d(frames.mean(axis=0), taps, 2 - axis, mode="mirror") for taps in (side, side[::-1])
+    )
     slopes = [ndimage.gaussian_filter1d(frames.mean(axis=0), 1, along, order=1) ** 2 for along in range(3)]
     squarely = slopes[2 - axis] / (sum(slopes) + 1e-6)  # a slanting edge would mistake sideways motion for depth
     step = (after - before) * (travel + 0.01) * frames.std(axis=0) ** 0.5 * squarely
     width = [0 if 2 - other == coarse.plane_axis else 1.5 for other in range(3)]
-    scores = [ndimage.gaussian_filter(way * step, width, mode="constant") * (1 if way == expected else 0.5) for way in (-1, 1)]
+    scores = [
+        ndimage.gaussian_filter(way * step, width, mode="constant") * (1 if way == expected else 0.5) for way in (-1, 1)
+    ]
     way, *index = np.unravel_index(np.argmax(scores), np.shape(scores))
     return coarse.points_at(index[::-1]), 2 * int(way) - 1
 

@@ -16,7 +16,9 @@ from .settings import Settings
 class Registration:
     """Holds the reference's pyramid. `fit` may be called from several threads at once."""
 
-    def __init__(self, reference: Array, grid: Grid, region: tuple[Array, Grid], settings: Settings | None = None) -> None:
+    def __init__(
+        self, reference: Array, grid: Grid, region: tuple[Array, Grid], settings: Settings | None = None
+    ) -> None:
         self._settings = settings = settings or Settings()
         planar = grid.plane_axis is not None
         self._last_axis = 2 if grid.plane_axis is None else grid.plane_axis
@@ -26,7 +28,10 @@ class Registration:
         levels = list(zip(self._pyramid(reference), self._grids, spacings, strict=True))
         self._levels = list(map_threaded(lambda level: Level(*level, region, planar=planar, settings=settings), levels))
         self._to_finer = [
-            [tent_taps(old, np.linspace(0, old - 1, new)) for old, new in zip(coarse.nodes.shape, fine.nodes.shape, strict=True)]
+            [
+                tent_taps(old, np.linspace(0, old - 1, new))
+                for old, new in zip(coarse.nodes.shape, fine.nodes.shape, strict=True)
+            ]
             for fine, coarse in pairwise(self._levels)
         ]
         self.nodes = self._levels[0].nodes

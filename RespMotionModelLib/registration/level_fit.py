@@ -37,7 +37,9 @@ class LevelFit:
             if done % _PASSES_A_TREND == 0:
                 trend = self._trend(field)
             self._warp(field)
-            run_in_slabs(mean_terms, len(terms), level.grid.count, *images, *layout, settings.outlier, level.mean_scale, terms)
+            run_in_slabs(
+                mean_terms, len(terms), level.grid.count, *images, *layout, settings.outlier, level.mean_scale, terms
+            )
             weights = link_weights(field, level.cell, level.links, trend, *penalty)
             relax(field, terms, weights, level.cell, trend, settings.step, settings.sweeps)
 
@@ -54,14 +56,14 @@ class LevelFit:
             cost += (1 - seen) * usual
             np.copyto(result, proposal, where=cost < best)
             np.minimum(best, cost, out=best)
-        for axis in np.flatnonzero(self._level.free):  # a median of three removes lone choices
+        for axis in np.flatnonzero(self._level.free).tolist():  # a median of three removes lone choices
             before, after = _shifted(result, axis, -1), _shifted(result, axis, 1)
             result = np.clip(result, np.minimum(before, after), np.maximum(before, after))
         return result
 
     def _proposals(self, field: Array) -> Iterator[Array]:
         yield np.zeros_like(field)
-        for axis in np.flatnonzero(self._level.free):
+        for axis in np.flatnonzero(self._level.free).tolist():
             yield _shifted(field, axis, -_HOP)
             yield _shifted(field, axis, _HOP)
 
@@ -73,7 +75,9 @@ class LevelFit:
     def _warp(self, field: Array) -> None:
         level = self._level
         layout = level.to_voxels, level.spans, level.per_mm
-        run_in_slabs(warp_frame, len(self._packed), level.grid.count, self._packed, field, *layout, self._warped, self._in_view)
+        run_in_slabs(
+            warp_frame, len(self._packed), level.grid.count, self._packed, field, *layout, self._warped, self._in_view
+        )
 
     def _trend(self, field: Array) -> Array:
         """[axis, component, node]: the mean slope around each node, leaving out slides. It is smooth, so made small."""

@@ -11,14 +11,14 @@ import numpy as np
 from ..core.filters import Taps, add_scaled, filter_rows
 from ..core.grid import Array
 from ..core.interpolation import lerp
-from ..core.jit import inlined, kernel
+from ..core.jit import float32, inlined, int32, int64, kernel
 
 TERMS = 9
 """The terms at a node: H's kk, kj, ki, jj, ji and ii, then b's k, j and i."""
 
 _STEPS = 30.0  # levels of a packed byte for each unit of normalised intensity
-_ZERO, _ONE = np.float32(0), np.float32(1)
-_BYTE = np.int32(255)
+_ZERO, _ONE = float32(0), float32(1)
+_BYTE = int32(255)
 
 
 @kernel
@@ -28,7 +28,7 @@ def pack_corners(image: Array) -> Array:
     flat, count = image.reshape(-1), image.size
     levels, packed = np.zeros(count + width + 1, np.uint8), np.empty(count, np.int32)
     for n in range(count):
-        levels[n] = np.int32(min(max(flat[n] * np.float32(_STEPS) + np.float32(128.5), _ZERO), np.float32(255)))
+        levels[n] = int32(min(max(flat[n] * float32(_STEPS) + float32(128.5), _ZERO), float32(255)))
     right, below, across = levels[1:], levels[width:], levels[width + 1 :]
     for n in range(count):
         packed[n] = levels[n] | (right[n] << 8) | (below[n] << 16) | (across[n] << 24)
@@ -37,18 +37,22 @@ def pack_corners(image: Array) -> Array:
 
 @inlined
 def _byte(corners: int, place: int) -> float:
-    return np.float32(np.int32((corners >> (8 * place)) & _BYTE))
+    return float32(int32((corners >> (8 * place)) & _BYTE))
 
 
 @inlined
 def _bilinear(corners: int, along_i: float, along_j: float) -> float:
-    return lerp(lerp(_byte(corners, 0), _byte(corners, 1), along_i), lerp(_byte(corners, 2), _byte(corners, 3), along_i), along_j)
+    return lerp(
+        lerp(_byte(corners, 0), _byte(corners, 1), along_i),
+        lerp(_byte(corners, 2), _byte(corners, 3), along_i),
+        along_j,
+    )
 
 
 @inlined
 def _clamp(index: float, size: int) -> tuple[float, float, float]:
     """An index's whole and fractional part inside the image, and a weight that falls to 0 one voxel outside it."""
-    clamped = min(max(index, _ZERO), np.float32(size - 1))
+    clamped = min(max(index, _ZERO), float32(size - 1))
     whole = np.floor(clamped)
     return whole, clamped - whole, max(_ONE - abs(index - clamped), _ZERO)
 
@@ -56,7 +60,7 @@ def _clamp(index: float, size: int) -> tuple[float, float, float]:
 @inlined
 def _between(taps: Taps, n: int, count: int) -> tuple[int, int, float]:
     """The two nodes, of `count`, that voxel n lies between, and how far it is towards the second."""
-    node = np.int64(taps.first[n])
+    node = int64(taps.first[n])
     return node, min(node + 1, count - 1), _ONE - taps.weights[0, n]
 
 
@@ -75,7 +79,7 @@ def _warp_plane(
 ) -> None:
     """Each step is its own short loop over a row, so that all but the two reads vectorise."""
     (depth, height, width), (floats, ints) = in_view.shape, scratch
-    plane, last = np.int32(height * width), np.int32(packed.size - 1)
+    plane, last = int32(height * width), int32(packed.size - 1)
     dk, dj, di, along_k, along_j, along_i = floats[0], floats[1], floats[2], floats[3], floats[4], floats[5]
     offsets, near, far = ints[0], ints[1], ints[2]
     for j in range(height):
@@ -89,17 +93,17 @@ def _warp_plane(
                 shift[i] = scale * lerp(lerp(a[i], b[i], towards_j), lerp(c[i], d[i], towards_j), towards_k)
         seen, result = in_view[k, j, lo:], warped[k + 1, j + 1, lo + 1 :]
         for i in range(count):
-            whole_k, along_k[i], seen_k = _clamp(np.float32(k) + dk[i], depth)
-            whole_j, along_j[i], seen_j = _clamp(np.float32(j) + dj[i], height)
-            whole_i, along_i[i], seen_i = _clamp(np.float32(np.int32(lo + i)) + di[i], width)
-            offsets[i] = np.int32(whole_k) * plane + np.int32(whole_j * np.float32(width) + whole_i)
+            whole_k, along_k[i], seen_k = _clamp(float32(k) + dk[i], depth)
+            whole_j, along_j[i], seen_j = _clamp(float32(j) + dj[i], height)
+            whole_i, along_i[i], seen_i = _clamp(float32(int32(lo + i)) + di[i], width)
+            offsets[i] = int32(whole_k) * plane + int32(whole_j * float32(width) + whole_i)
             seen[i] = seen_k * seen_j * seen_i
         for i in range(count):
             near[i], far[i] = packed[np.uint32(offsets[i])], packed[np.uint32(min(offsets[i] + plane, last))]
         for i in range(count):
             fi, fj = along_i[i], along_j[i]
             level = lerp(_bilinear(near[i], fi, fj), _bilinear(far[i], fi, fj), along_k[i])
-            result[i] = (level - np.float32(128)) * np.float32(1 / _STEPS)
+            result[i] = (level - float32(128)) * float32(1 / _STEPS)
 
 
 @kernel
@@ -138,7 +142,7 @@ def _slope(reference: Array, warped: Array, at: int, step: int, scale: float, re
     """The mean of both flat images' central differences along a row."""
     a, b, c, d = reference[at + step :], reference[at - step :], warped[at + step :], warped[at - step :]
     for i in range(len(result)):
-        result[i] = np.float32(0.25) * scale * (a[i] - b[i] + c[i] - d[i])
+        result[i] = float32(0.25) * scale * (a[i] - b[i] + c[i] - d[i])
 
 
 @inlined
@@ -210,17 +214,17 @@ def mean_terms(
     (depth, _, width), (node_planes, _, node_rows, node_columns) = trust.shape, terms.shape
     images, factors = (reference.reshape(-1), warped.reshape(-1), in_view, trust), np.empty((5, width), np.float32)
     plane, sums = np.empty((TERMS, node_rows, width), np.float32), np.zeros((2, TERMS * node_rows, width), np.float32)
-    k = np.int64(0)
+    k = int64(0)
     for node in range(max(start - 1, 0), stop):
         here, next_one = sums[node % 2], sums[1 - node % 2]
         _clear(next_one)
         while k < depth and to_voxels[0].first[k] < node:
             k += 1
         while k < depth and to_voxels[0].first[k] == node:
-            _sum_plane(k, images, to_voxels[1], spans, per_mm, np.float32(outlier**-2), factors, plane)
+            _sum_plane(k, images, to_voxels[1], spans, per_mm, float32(outlier**-2), factors, plane)
             towards_k = _between(to_voxels[0], k, node_planes)[2]
-            add_scaled(here.reshape(-1), plane.reshape(-1), np.float32(scale * (1 - towards_k)))
-            add_scaled(next_one.reshape(-1), plane.reshape(-1), np.float32(scale * towards_k))
+            add_scaled(here.reshape(-1), plane.reshape(-1), float32(scale * (1 - towards_k)))
+            add_scaled(next_one.reshape(-1), plane.reshape(-1), float32(scale * towards_k))
             k += 1
         if node >= start:
             filter_rows(here, to_nodes_i.first, to_nodes_i.weights, terms[node].reshape(-1, node_columns))

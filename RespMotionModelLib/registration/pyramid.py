@@ -40,7 +40,9 @@ class Level:
     `region` marks the voxels that count, on its own grid.
     """
 
-    def __init__(self, voxels: Array, grid: Grid, spacing: float, region: tuple[Array, Grid], *, planar: bool, settings: Settings) -> None:
+    def __init__(
+        self, voxels: Array, grid: Grid, spacing: float, region: tuple[Array, Grid], *, planar: bool, settings: Settings
+    ) -> None:
         self.grid, self.spacing, self.settings = grid, spacing, settings
         self.free = np.array([not planar, True, True])
         """Along which of k, j and i the tissue is followed."""
@@ -56,7 +58,9 @@ class Level:
         first_node = -0.5 * self.free
         axes = list(zip(grid.shape, self.nodes.shape, first_node, voxels_a_cell, strict=True))
         self.to_voxels = tuple(tent_taps(nodes, (np.arange(size) - first) / step) for size, nodes, first, step in axes)
-        self.to_nodes = tuple(tent_taps(size, first + step * np.arange(nodes), step) for size, nodes, first, step in axes)
+        self.to_nodes = tuple(
+            tent_taps(size, first + step * np.arange(nodes), step) for size, nodes, first, step in axes
+        )
         at_nodes = [tent_taps(size, first + step * np.arange(nodes)) for size, nodes, first, step in axes]
         self.links = self._links(apply_taps(voxels, *at_nodes))
 
@@ -82,7 +86,7 @@ class Level:
         return Grid(tuple(cells + free), tuple(grid.extent / cells), tuple(grid.points_at(-0.5 * free)), grid.direction)
 
     def _links(self, brightness: Array) -> Array:
-        """[axis, node]: 1 where two neighbours are equally bright, falling with their ratio; 0 where there is no link."""
+        """[axis, node]: 1 between equally bright neighbours, falling with their ratio; 0 where there is no link."""
         logarithm = np.log(np.maximum(brightness, 0) + self.settings.edge_floor)
         links = np.zeros((3, *brightness.shape), np.float32)
         for axis in np.flatnonzero(self.free):

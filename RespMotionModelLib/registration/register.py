@@ -66,7 +66,9 @@ def register_to(
     report(progress, 0, "Registering")
     voxels, grid = voxels_of(reference), Grid.of(reference)
     if not series.grid.matches(grid):
-        raise RespMotionError(f"The frames have {series.grid}, but the reference has {grid}. Resample them to its grid.")
+        raise RespMotionError(
+            f"The frames have {series.grid}, but the reference has {grid}. Resample them to its grid."
+        )
     registration = Registration(voxels, grid, region or around_body(voxels, grid))
     nodes = registration.nodes
     if (needed := 12 * len(series) * nodes.count) > _MOST_FIELD_BYTES:

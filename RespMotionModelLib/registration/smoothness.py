@@ -10,10 +10,10 @@ Arrays are flat over the nodes, so that every loop is long and vectorises. A lin
 import numpy as np
 
 from ..core.grid import Array
-from ..core.jit import inlined, kernel
+from ..core.jit import float32, inlined, kernel
 
-_ONE = np.float32(1)
-_DAMPING = np.float32(6e-5)  # holds still what neither the images nor the neighbours pin down
+_ONE = float32(1)
+_DAMPING = float32(6e-5)  # holds still what neither the images nor the neighbours pin down
 _SLOWEST_DECAY = 0.97  # of the errors that the Chebyshev sweeps are tuned to remove
 
 
@@ -31,21 +31,21 @@ def _slopes(field: Array, cell: Array, links: Array) -> Array:
         here, there = flat[component], flat[component, _strides(field)[axis] :]
         slope, link, per_mm = slopes[axis, component], links[axis], _ONE / cell[axis]
         for n in range(len(there)):
-            slope[n] = (there[n] - here[n]) * per_mm * np.float32(link[n] > 0)
+            slope[n] = (there[n] - here[n]) * per_mm * float32(link[n] > 0)
     return slopes
 
 
 @kernel
 def weighted_slopes(field: Array, cell: Array, links: Array, steep: float) -> Array:
     """[axis, 4, node]: the three components' slopes times a weight that drops those beyond `steep`, then the weight."""
-    slopes, scale = _slopes(field, cell, links), np.float32(1 / steep**2)
+    slopes, scale = _slopes(field, cell, links), float32(1 / steep**2)
     result = np.empty((3, 4, slopes.shape[2]), np.float32)
     for axis in range(3):
         a, b, c, link = slopes[axis, 0], slopes[axis, 1], slopes[axis, 2], links[axis]
         wa, wb, wc, weight = result[axis, 0], result[axis, 1], result[axis, 2], result[axis, 3]
         for n in range(len(link)):
             spread = _ONE + scale * (a[n] * a[n] + b[n] * b[n] + c[n] * c[n])
-            w = np.float32(link[n] > 0) / (spread * spread)
+            w = float32(link[n] > 0) / (spread * spread)
             wa[n], wb[n], wc[n], weight[n] = w * a[n], w * b[n], w * c[n], w
     return result
 
@@ -72,28 +72,28 @@ def link_weights(
     for axis, component in np.ndindex(3, 3):
         square, slope, mean, link = squares[axis], slopes[axis, component], trend[axis, component], links[axis]
         for n in range(count):
-            square[n] += (slope[n] - mean[n]) * (slope[n] - mean[n]) * np.float32(link[n] > 0)
-    floor, knee, mix, rigid = np.float32(smooth**2), np.float32(sliding**-2), np.float32(coupling), np.float32(stretch)
+            square[n] += (slope[n] - mean[n]) * (slope[n] - mean[n]) * float32(link[n] > 0)
+    floor, knee, mix, rigid = float32(smooth**2), float32(sliding**-2), float32(coupling), float32(stretch)
     for axis in range(3):
         own, second, third, link = squares[axis], squares[(axis + 1) % 3], squares[(axis + 2) % 3], links[axis]
-        shear, normal, scale = weights[axis, 0, pad:], weights[axis, 1, pad:], np.float32(stiffness / cell[axis] ** 2)
+        shear, normal, scale = weights[axis, 0, pad:], weights[axis, 1, pad:], float32(stiffness / cell[axis] ** 2)
         for n in range(count):
             square = own[n] + mix * (second[n] + third[n])
             total_variation = scale / np.sqrt(square + floor)
             shear[n] = link[n] * total_variation / np.sqrt(_ONE + knee * square)
-            normal[n] = (shear[n] + (_ONE - link[n]) * total_variation + scale * rigid) * np.float32(link[n] > 0)
+            normal[n] = (shear[n] + (_ONE - link[n]) * total_variation + scale * rigid) * float32(link[n] > 0)
     return weights
 
 
 @kernel
 def _node_systems(field: Array, terms: Array, step: float, blocks: Array, pulls: Array) -> None:
     """Set each node's 3x3 block to H, and its pull to H u - b."""
-    plane, shorter = _strides(field)[0], np.float32(1 / step)
+    plane, shorter = _strides(field)[0], float32(1 / step)
     flat_terms, flat_field = terms.reshape(len(terms), -1, plane), field.reshape(3, -1, plane)
     for k in range(len(terms)):
         for entry in range(6):
             block, term = blocks[entry, k * plane :], flat_terms[k, entry]
-            damping = _DAMPING * np.float32(entry in (0, 3, 5))
+            damping = _DAMPING * float32(entry in (0, 3, 5))
             for n in range(plane):
                 block[n] = shorter * term[n] + damping
         u, v, w = flat_field[0, k], flat_field[1, k], flat_field[2, k]
@@ -120,7 +120,11 @@ def relax(field: Array, terms: Array, weights: Array, cell: Array, trend: Array,
     """Move `field` towards the balance of the data terms and the springs, by Chebyshev-accelerated Jacobi sweeps."""
     strides, flat = _strides(field), field.reshape(3, -1)
     (pad, row, _), count = strides, flat.shape[1]
-    blocks, pulls, totals = np.empty((6, count), np.float32), np.empty((3, count), np.float32), np.empty((3, count), np.float32)
+    blocks, pulls, totals = (
+        np.empty((6, count), np.float32),
+        np.empty((3, count), np.float32),
+        np.empty((3, count), np.float32),
+    )
     _node_systems(field, terms, step, blocks, pulls)
     for axis, component in np.ndindex(3, 3):
         stride, length = strides[axis], cell[axis]
@@ -142,12 +146,24 @@ def relax(field: Array, terms: Array, weights: Array, cell: Array, trend: Array,
     for sweep in range(sweeps):
         for component in range(3):
             u, total, pull = estimates[sweep % 2, component], totals[component], pulls[component]
-            wk, wj, wi = weights[0, int(component == 0)], weights[1, int(component == 1)], weights[2, int(component == 2)]
+            wk, wj, wi = (
+                weights[0, int(component == 0)],
+                weights[1, int(component == 1)],
+                weights[2, int(component == 2)],
+            )
             w0, w1, w2, w3, w4, w5 = wk[pad:], wk, wj[pad:], wj[pad - row :], wi[pad:], wi[pad - 1 :]
             u0, u1, u2, u3, u4, u5 = u[2 * pad :], u, u[pad + row :], u[pad - row :], u[pad + 1 :], u[pad - 1 :]
             for n in range(count):
-                total[n] = pull[n] + w0[n] * u0[n] + w1[n] * u1[n] + w2[n] * u2[n] + w3[n] * u3[n] + w4[n] * u4[n] + w5[n] * u5[n]
-        x, y, z, gain = totals[0], totals[1], totals[2], np.float32(momentum)
+                total[n] = (
+                    pull[n]
+                    + w0[n] * u0[n]
+                    + w1[n] * u1[n]
+                    + w2[n] * u2[n]
+                    + w3[n] * u3[n]
+                    + w4[n] * u4[n]
+                    + w5[n] * u5[n]
+                )
+        x, y, z, gain = totals[0], totals[1], totals[2], float32(momentum)
         for component, (first, second, third) in enumerate(((0, 1, 2), (1, 3, 4), (2, 4, 5))):
             older, a, b, c = estimates[1 - sweep % 2, component, pad:], blocks[first], blocks[second], blocks[third]
             for n in range(count):

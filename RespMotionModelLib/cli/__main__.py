@@ -1,0 +1,7 @@
+"""`python -m RespMotionModelLib.cli`, for where the `respmotion` script is not on the path."""
+
+import sys
+
+from .main import main
+
+sys.exit(main())

@@ -1,0 +1,45 @@
+"""From the options that several commands share to library objects."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from ..core.errors import RespMotionError
+from ..core.motion import Motion
+from ..core.progress import Progress
+from ..core.series import Series
+from ..io.archive import archive_kind
+from ..io.images import read_image
+from ..io.motion import load_motion
+from ..io.series import read_series
+from ..model.motion_model import MotionModel
+from ..model.tracker import Tracker
+from ..registration.register import register
+
+
+def series_from(options: Namespace) -> Series:
+    series = read_series(options.input)
+    if options.frames is not None and not range(len(series))[options.frames]:
+        raise RespMotionError(f"--frames chooses none of the frames, which are numbered 0 to {len(series) - 1}.")
+    return series[options.frames or slice(None)]
+
+
+def motion_from(options: Namespace, progress: Progress | None) -> Motion:
+    """The motion in the input, which is registered first unless it is a motion file."""
+    if archive_kind(options.input) or options.input.suffix == ".npz":
+        refuse(options, ("frames", "reference", "mask", "roi"), "a motion file is registered already")
+        return load_motion(options.input)
+    mask, roi = options.mask and read_image(options.mask), options.roi and np.reshape(options.roi, (2, 3))
+    return register(series_from(options), options.reference, mask=mask, roi=roi, progress=progress)
+
+
+def tracker_from(options: Namespace, model: MotionModel) -> Tracker:
+    return model.tracker(
+        target=options.target, drift=not options.no_drift, rule=options.rule, tolerance=options.tolerance
+    )
+
+
+def refuse(options: Namespace, names: tuple[str, ...], reason: str) -> None:
+    """Raise if any of these options was given, rather than ignore it."""
+    if given := [f"--{name.replace('_', '-')}" for name in names if getattr(options, name) is not None]:
+        raise RespMotionError(f"Leave out {' and '.join(given)}: {reason}.")

@@ -1,0 +1,147 @@
+"""The commands and their options. It imports nothing heavy, so that `--help` is instant."""
+
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+
+_SERIES = "a 4-D NIfTI, .seq.nrrd or MetaImage file, or a folder of volumes"
+_PLANES = ("coronal", "sagittal", "axial")
+_LPS = ("L", "P", "S")
+
+
+def make_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "respmotion",
+        description="Learn how a patient breathes, and recover the 3-D motion from one slice. For research use only.",
+        epilog="Example: respmotion demo -o demo-output",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for add in (_demo, _info, _register, _build, _track):
+        add(commands)
+    return parser
+
+
+def _command(
+    commands: Any, handler: str, summary: str, example: str, output: str, *, folder: bool = False, **output_options: Any
+) -> ArgumentParser:
+    """A command, named as its `handler` ("module.function") is, with the options that all have."""
+    name = handler.partition(".")[2]
+    command: ArgumentParser = commands.add_parser(
+        name,
+        help=summary,
+        description=summary,
+        epilog=f"example:\n  respmotion {name} {example}",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    command.set_defaults(handler=handler, writes_folder=folder)
+    required = "default" not in output_options
+    command.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=required,
+        metavar="FOLDER" if folder else "FILE",
+        help=output,
+        **output_options,
+    )
+    command.add_argument("--force", action="store_true", help="overwrite the output if it exists")
+    command.add_argument("--json", action="store_true", help="print the figures as JSON")
+    return command
+
+
+def _frame_range(text: str) -> slice:
+    parts = text.split(":")
+    if (
+        len(parts) not in (2, 3)
+        or not all(part.removeprefix("-").isdecimal() or not part for part in parts)
+        or parts[2:] == ["0"]
+    ):
+        raise ArgumentTypeError(f"expected START:STOP or START:STOP:STEP, such as 0:80, and found '{text}'")
+    return slice(*(int(part) if part else None for part in parts))
+
+
+def _series_options(command: ArgumentParser, name: str = "input", meaning: str = _SERIES) -> None:
+    command.add_argument("input", metavar=name.upper(), type=Path, help=meaning)
+    command.add_argument(
+        "--frames", type=_frame_range, metavar="START:STOP", help="use only these frames, counted from 0"
+    )
+
+
+def _registration_options(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--reference", type=int, metavar="N", help="the reference, among the frames used (default: end-exhale)"
+    )
+    command.add_argument(
+        "--mask", type=Path, metavar="FILE", help="match only within this label image of the reference"
+    )
+    command.add_argument(
+        "--roi", type=float, nargs=6, metavar=_LPS * 2, help="match only within the box between two corners, in mm"
+    )
+
+
+def _demo(commands: Any) -> None:
+    summary = "Model a breathing phantom, track unseen breaths, and show the errors."
+    output = "for the picture, the animation and the sample data (default: demo-output)"
+    command = _command(
+        commands, "demo.demo", summary, "-o demo-output", output, folder=True, default=Path("demo-output")
+    )
+    command.add_argument(
+        "--size", type=int, nargs=3, default=(150, 49, 166), metavar="N", help="voxels (the paper's: 300 49 333)"
+    )
+    command.add_argument("--frames", type=int, default=30, metavar="N", help="volumes to learn from (default: 30)")
+    command.add_argument("--seed", type=int, default=0, help="another patient")
+
+
+def _info(commands: Any) -> None:
+    summary = "Say what a series, a motion file or a model holds."
+    command = _command(
+        commands, "modelling.info", summary, "scan.nii.gz", "also write the figures as JSON", default=None
+    )
+    _series_options(command, meaning=f"{_SERIES}; or a motion or model file")
+
+
+def _register(commands: Any) -> None:
+    summary = "Find how every point moves over a series."
+    command = _command(commands, "modelling.register", summary, "scan.nii.gz -o motion.npz", "the motion file")
+    _series_options(command)
+    _registration_options(command)
+
+
+def _build(commands: Any) -> None:
+    summary = "Build a motion model from a series or a motion file."
+    command = _command(commands, "modelling.build", summary, "scan.nii.gz --frames 0:80 -o model.npz", "the model file")
+    _series_options(command, meaning=f"{_SERIES}; or a motion file")
+    _registration_options(command)
+    command.add_argument(
+        "--modes", type=int, metavar="N", help="how many modes to use (default: chosen from the variance)"
+    )
+    command.add_argument(
+        "--update", type=Path, metavar="MODEL", help="add the volumes to this model, and register only them"
+    )
+
+
+def _tracker_options(command: ArgumentParser) -> None:
+    command.add_argument("model", metavar="MODEL", type=Path, help="a file from 'respmotion build'")
+    command.add_argument(
+        "--target", type=float, nargs=3, metavar=_LPS, help="a point of the reference to favour and follow, in mm"
+    )
+    command.add_argument(
+        "--rule", choices=("uncertainty", "paper"), default="uncertainty", help="what sounds the alarm"
+    )
+    command.add_argument(
+        "--tolerance", type=float, default=2.5, metavar="MM", help="the most uncertainty to accept (default: 2.5)"
+    )
+    command.add_argument("--no-drift", action="store_true", help="assume that the patient does not shift")
+
+
+def _track(commands: Any) -> None:
+    summary = "Recover the 3-D motion from each navigator slice."
+    command = _command(
+        commands, "modelling.track", summary, "model.npz cine.nii.gz -o track.csv", "a CSV table, with a row a slice"
+    )
+    _tracker_options(command)
+    _series_options(command, "slices", "the navigator slices, in any form that a series can have")
+    command.add_argument("--slice", type=int, metavar="K", help="use only this plane of each frame, counted from 0")

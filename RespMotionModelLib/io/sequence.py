@@ -1,0 +1,62 @@
+"""What a Slicer sequence (`.seq.nrrd`) has beyond the NRRD that ITK reads and writes: a list axis with times."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+import numpy as np
+
+from ..core.errors import RespMotionError
+from ..core.grid import Array, Grid
+from ..core.series import index_times, sequence_index
+from .atomic import PathLike, whole_file
+from .images import ImageFile
+
+_HEADER_BYTES = 1 << 16
+
+
+def sequence_times(file: ImageFile) -> Array | None:
+    """The times in a sequence's header. ITK passes on its index values, but not their unit."""
+    values = (file.field("axis 0 index values") or file.field("axis 3 index values")).split()
+    if len(values) != file.header.GetNumberOfComponents():
+        return None
+    with file.path.open(encoding="latin-1") as text:
+        line = re.search(r"^units:(.*)$", text.read(_HEADER_BYTES).split("\n\n")[0], re.MULTILINE)
+    units = re.findall(r'"([^"]*)"', line[1]) if line else [""]
+    return index_times([unquote(value) for value in values], units[0 if file.field("axis 0 index values") else -1])
+
+
+def write_sequence(frames: Iterable[Array], count: int, grid: Grid, times: Array | None, path: PathLike) -> None:
+    """Write [k, j, i] arrays one after another, so that only one is in memory."""
+    name, unit, values = sequence_index(times, count)
+    with whole_file(path) as scratch, scratch.open("wb") as file:
+        for index, frame in enumerate(frames):
+            if index == 0:
+                dtype = frame.dtype.newbyteorder("<")
+                lines = [
+                    "NRRD0004",
+                    f"type: {({'float32': 'float', 'float64': 'double'}).get(dtype.name, dtype.name)}",
+                    "dimension: 4",
+                    "space: left-posterior-superior",
+                    f"sizes: {' '.join(map(str, (*grid.size, count)))}",
+                    f"space directions: {' '.join(map(_vector, grid.index_to_point[:3, :3].T))} none",
+                    "kinds: domain domain domain list",
+                    f'labels: "" "" "" "{name}"',
+                    f'units: "" "" "" "{unit}"',
+                    "endian: little",
+                    "encoding: raw",
+                    f"space origin: {_vector(grid.origin)}",
+                    "DataNodeClassName:=vtkMRMLScalarVolumeNode",
+                    "axis 3 index type:=numeric",
+                    f"axis 3 index values:={' '.join(values)}",
+                ]
+                file.write("\n".join([*lines, "", ""]).encode("ascii"))
+            if frame.ndim != 3 or not np.can_cast(frame.dtype, dtype):
+                raise RespMotionError(
+                    f"Frame {index} holds {frame.dtype} in {frame.ndim}-D. Expected 3-D {dtype.name}, as frame 0."
+                )
+            file.write(np.ascontiguousarray(frame, dtype).data)
+
+
+def _vector(numbers: Iterable[float]) -> str:
+    return f"({','.join(repr(float(number)) for number in numbers)})"

@@ -1,0 +1,94 @@
+"""Volume nodes and their sequences, to and from images in world coordinates."""
+
+from collections.abc import Callable
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from ..core.errors import RespMotionError
+from ..core.grid import Array, Grid
+from ..core.series import Series, sequence_index
+from .nodes import FLIP, PREFIX, Node, add_node, require, to_array, to_matrix
+from .sequences import fill, items_of, proxy_of, times_of
+
+_VOLUME = "vtkMRMLScalarVolumeNode"
+
+
+def image_of(volume: Node, *, under: Node = None) -> sitk.Image:
+    """A volume as the views show it, so with its parent transform applied; or, if given, the transform `under`."""
+    require(volume, _VOLUME, "a volume")
+    return _snapshot(volume, under or volume.GetParentTransformNode())()
+
+
+def series_of(sequence: Node) -> Series:
+    """A sequence of volumes, under its proxy's parent transform. Any thread may use the result."""
+    items = items_of(sequence, _VOLUME, "volumes")
+    proxy = proxy_of(sequence)
+    frames = [_snapshot(item, proxy and proxy.GetParentTransformNode()) for item in items]
+    exact = [item.GetAttribute(PREFIX + "Time") for item in items]
+    times = times_of(sequence)
+    if times is None and all(exact):
+        times = np.array(exact, float)
+    return Series.on_demand(lambda index: frames[index](), len(frames), times)
+
+
+def _snapshot(volume: Node, parent: Node) -> Callable[[], sitk.Image]:
+    """A function that makes the image from the voxels, which stay shared with the node until then."""
+    if volume.GetImageData() is None or volume.GetImageData().GetPointData().GetScalars() is None:
+        raise RespMotionError("A volume node holds no image. Load or choose one that does.")
+    to_ras, to_world = vtk.vtkMatrix4x4(), vtk.vtkMatrix4x4()
+    if parent and parent.IsTransformToWorldLinear():
+        parent.GetMatrixTransformToWorld(to_world)
+    elif parent:
+        bent, warp = volume.CreateNodeInstance(), vtk.vtkGeneralTransform()
+        bent.UnRegister(None)
+        bent.CopyContent(volume)
+        parent.GetTransformToWorld(warp)
+        bent.ApplyTransform(warp)
+        volume = bent
+    volume.GetIJKToRASMatrix(to_ras)
+    voxels, grid = voxels_and_grid(volume.GetImageData(), to_array(to_world) @ to_array(to_ras))
+    return lambda: grid.image(voxels)
+
+
+def voxels_and_grid(data: vtk.vtkImageData, index_to_ras: Array) -> tuple[Array, Grid]:
+    """A view of VTK's voxels, and their grid in LPS."""
+    size, matrix = data.GetDimensions(), FLIP[:, None] * index_to_ras
+    spacing = np.linalg.norm(matrix[:3, :3], axis=0)
+    origin = (matrix @ [*data.GetExtent()[::2], 1])[:3]
+    flat = vtk_to_numpy(data.GetPointData().GetScalars())
+    return flat.reshape(size[::-1] + flat.shape[1:]), Grid(
+        size, tuple(spacing), tuple(origin), tuple((matrix[:3, :3] / spacing).ravel())
+    )
+
+
+def set_image(volume: Node, image: sitk.Image) -> Node:
+    """Put a copy of an image into a volume node."""
+    grid, data = Grid.of(image), vtk.vtkImageData()
+    data.SetDimensions(*grid.size)
+    data.GetPointData().SetScalars(numpy_to_vtk(sitk.GetArrayViewFromImage(image).ravel(), deep=True))
+    volume.SetIJKToRASMatrix(to_matrix(FLIP[:, None] * grid.index_to_point))
+    volume.SetAndObserveImageData(data)
+    return volume
+
+
+def add_volume(scene: Node, image: sitk.Image, name: str, class_name: str = _VOLUME) -> Node:
+    volume = set_image(add_node(scene, class_name, name), image)
+    volume.CreateDefaultDisplayNodes()
+    return volume
+
+
+def add_series(scene: Node, series: Series, name: str, **links: Node) -> Node:
+    """A new sequence of volumes."""
+
+    def item(index: int) -> Node:
+        volume = set_image(slicer.vtkMRMLScalarVolumeNode(), series[index])
+        if series.times is not None:  # also where the times cannot be the index, as for slices that share one
+            volume.SetAttribute(PREFIX + "Time", repr(float(series.times[index])))
+        return volume
+
+    sequence = add_node(scene, "vtkMRMLSequenceNode", name, **links)
+    return fill(sequence, map(item, range(len(series))), sequence_index(series.times, len(series)))

@@ -1,0 +1,1 @@
+"""Measures of accuracy, and the reports that show them."""

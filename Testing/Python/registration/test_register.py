@@ -1,0 +1,136 @@
+import numba
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from support import SMALL, array, centred_grid, distances, liver_case, ncc
+
+import RespMotionModelLib as rmm
+from RespMotionModelLib.core.jacobian import jacobian
+
+PHANTOM = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"), seed=2)
+INHALE = 2.1
+POINTS = PHANTOM.points("liver", time=0)
+TRUTH = PHANTOM.move_points(POINTS, 0, INHALE)
+
+
+@pytest.fixture(scope="module")
+def pair():
+    return PHANTOM.series([0, INHALE]).loaded()
+
+
+def error(motion):
+    return distances(motion[1].move_points(POINTS), TRUTH).mean()
+
+
+def test_a_series_is_followed_over_lungs_and_liver(case):
+    assert np.mean([case.errors(d, time).mean() for d, time in zip(case.motion, case.times, strict=True)]) < 1.2
+    assert not case.motion[case.motion.reference_index].field.any()
+
+
+def test_fields_do_not_fold_and_go_there_and_back(case):
+    for deformation in case.motion[:4]:
+        assert jacobian(deformation.field, deformation.grid).min() > 0
+        assert (
+            distances(deformation.inverse.move_points(deformation.move_points(case.points)), case.points).mean() < 0.2
+        )
+
+
+@pytest.mark.parametrize("contrast", ["mri", "ct"])
+def test_any_orientation_and_modality_works(direction, contrast):
+    grid = centred_grid((84, 84, 84), (4, 4, 4), direction, (-30, 0, -30))
+    assert error(rmm.register(PHANTOM.series([0, INHALE], grid=grid, contrast=contrast), 0)) < 1.5
+
+
+def test_the_wall_stays_while_the_liver_slides():
+    fine = rmm.Phantom(breathing=rmm.Breathing("regular"))
+    across = np.array([[x, y, -40.0] for y in (-10, 0, 10) for x in (-122, -152)])
+    moved = rmm.register(fine.series([0, INHALE]), 0)[1].move_points(across)
+    assert distances(moved, fine.move_points(across, 0, INHALE)).max() < 3
+
+
+def test_shading_and_flicker_make_no_difference(pair):
+    gain = 0.4 * np.exp(PHANTOM.grid.points() @ (0.002, 0.003, -0.001))
+    shaded = PHANTOM.grid.image(array(pair[1]) * gain + 50)
+    assert error(rmm.register([pair[0], shaded], 0)) < error(rmm.register(pair, 0)) + 0.15
+
+
+@pytest.mark.parametrize("plane", ["sagittal", "coronal"])
+def test_a_cine_moves_in_its_plane(plane):
+    grid = PHANTOM.plane(plane)
+    deformation = rmm.register(PHANTOM.series([0, 1.5], grid=grid), 0)[1]
+    assert not deformation.field[..., grid.plane_axis].any()
+    assert abs(deformation.move_points(PHANTOM.lesion(0))[2] - PHANTOM.lesion(1.5)[2]) < 1
+
+
+def test_distant_planes_do_not_affect_each_other():
+    grid = centred_grid((2, 120, 200), (60, 2, 2), centre=(-68, 0, 0))
+    rest, moved = (array(PHANTOM.image(time, grid=grid)) for time in (0, INHALE))
+    moved[..., 0] = rest[..., 0]
+    field = rmm.register([grid.image(rest), grid.image(moved)], 0)[1].field
+    assert np.abs(field[0]).mean() < 0.1
+    assert np.abs(field[1, ..., 2]).max() > 10
+
+
+def test_a_region_keeps_other_motion_out(pair):
+    box = PHANTOM.lesion(0) + np.array([[-35], [35]])
+    for limit in ({"roi": box}, {"mask": PHANTOM.mask("liver", 0, grid=PHANTOM.grid.coarsened(7))}):
+        deformation = rmm.register(pair, 0, **limit)[1]
+        assert distances(deformation.move_points(PHANTOM.lesion(0)), PHANTOM.lesion(INHALE)) < 1.5
+        assert deformation.move_points([-160, 0, -40])[2] < -45  # the wall is not matched, so it goes along
+
+
+def test_results_do_not_depend_on_the_number_of_threads(pair, monkeypatch):
+    fields = []
+    for threads in (1, 3):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        fields.append(rmm.register(pair, 0).fields)
+    np.testing.assert_array_equal(*fields)
+
+
+def test_progress_rises_to_one_and_can_cancel(case):
+    seen = []
+    rmm.register(case.series[:3], progress=lambda fraction, _: seen.append(fraction))
+    assert np.all(np.diff(seen) > -1e-9)
+    assert seen[-1] == pytest.approx(1)
+    with pytest.raises(rmm.Cancelled):
+        rmm.register(case.series, 0, progress=lambda fraction, _: fraction < 0.1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda image: image * 0, "Frame 1 is blank"),
+        (lambda image: image[1:], "share one grid"),
+        (lambda image: sitk.Sqrt(sitk.Cast(image, sitk.sitkFloat32) - 5), "Frame 1 has .* NaN"),
+        (lambda image: sitk.Compose(image, image), "one real number"),
+    ],
+)
+def test_a_bad_frame_is_named(pair, spoil, message):
+    with pytest.raises(rmm.RespMotionError, match=message):
+        rmm.register([pair[0], spoil(pair[1])])
+
+
+def test_bad_options_are_refused(pair):
+    for frames, options, message in [
+        (pair[:1], {}, "at least 2"),
+        (pair, {"reference": 2}, "only 0 to 1"),
+        (pair, {"roi": [[900] * 3, [950] * 3]}, "covers none"),
+    ]:
+        with pytest.raises(rmm.RespMotionError, match=message):
+            rmm.register(frames, **options)
+
+
+@pytest.mark.usefixtures("data")
+def test_real_livers_are_within_two_millimetres_from_the_exhale_that_it_finds():
+    errors = []
+    for series, landmarks in map(liver_case, (19, 26)):
+        motion = rmm.register(series)
+        assert motion.reference_index == 0
+        errors += [distances(motion[frame].move_points(landmarks[0]), landmarks[frame]).mean() for frame in (1, 2)]
+    assert np.mean(errors) <= 2.0
+
+
+def test_real_4dct_phases_are_aligned(data):
+    series = rmm.read_series(data / "lung-4dct-crop.nii.gz").select([3, 7])
+    before, after = ncc(*series), ncc(series[0], rmm.register(series, 0)[1].to_reference(series[1]))
+    assert 1 - after < 0.2 * (1 - before)
