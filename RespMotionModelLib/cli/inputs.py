@@ -8,10 +8,12 @@ from ..core.errors import RespMotionError
 from ..core.motion import Motion
 from ..core.progress import Progress
 from ..core.series import Series
+from ..core.trace import Trace
 from ..io.archive import archive_kind
 from ..io.images import read_image
 from ..io.motion import load_motion
 from ..io.series import read_series
+from ..io.traces import read_trace
 from ..model.motion_model import MotionModel
 from ..model.tracker import Tracker
 from ..registration.register import register
@@ -29,8 +31,16 @@ def motion_from(options: Namespace, progress: Progress | None) -> Motion:
     if archive_kind(options.input) or options.input.suffix == ".npz":
         refuse(options, ("frames", "reference", "mask", "roi"), "a motion file is registered already")
         return load_motion(options.input)
+    return registered(options, progress)
+
+
+def registered(options: Namespace, progress: Progress | None) -> Motion:
     mask, roi = options.mask and read_image(options.mask), options.roi and np.reshape(options.roi, (2, 3))
     return register(series_from(options), options.reference, mask=mask, roi=roi, progress=progress)
+
+
+def trace_from(options: Namespace) -> Trace | None:
+    return options.trace and read_trace(options.trace, column=options.trace_column).shifted(options.trace_offset)
 
 
 def tracker_from(options: Namespace, model: MotionModel) -> Tracker:

@@ -19,7 +19,7 @@ def make_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_demo, _info, _register, _build, _track):
+    for add in (_demo, _info, _register, _build, _track, _validate, _correct):
         add(commands)
     return parser
 
@@ -145,3 +145,55 @@ def _track(commands: Any) -> None:
     _tracker_options(command)
     _series_options(command, "slices", "the navigator slices, in any form that a series can have")
     command.add_argument("--slice", type=int, metavar="K", help="use only this plane of each frame, counted from 0")
+
+
+def _trace_options(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--trace", type=Path, metavar="FILE", help="a breathing trace (.vxp or CSV) to use as the surrogate"
+    )
+    command.add_argument("--trace-column", metavar="NAME", help="the signal's column, if the trace has several")
+    command.add_argument(
+        "--trace-offset", type=float, default=0.0, metavar="S", help="seconds to add to the trace's times"
+    )
+
+
+def _validate(commands: Any) -> None:
+    summary = "Test the model by leaving each frame out, and write a report."
+    command = _command(
+        commands, "checking.validate", summary, "scan.nii.gz -o validation", "for the HTML and CSV files", folder=True
+    )
+    _series_options(command)
+    _registration_options(command)
+    _trace_options(command)
+    techniques = ("cycle-surrogate", "cycle-image", "pca-surrogate", "pca-image")
+    command.add_argument(
+        "--techniques", nargs="+", choices=techniques, default=techniques, help="which to compare (default: all)"
+    )
+    command.add_argument("--plane", choices=_PLANES, help="the navigator's orientation (default: coronal)")
+    command.add_argument("--modes", type=int, metavar="N", help="modes for image-driven PCA")
+    command.add_argument(
+        "--lung-masks", type=Path, metavar="SERIES", help="a mask for each frame, in place of the automatic ones"
+    )
+
+
+def _correct(commands: Any) -> None:
+    summary = "Correct PET frames for the motion that was tracked while they were acquired."
+    command = _command(
+        commands, "checking.correct", summary, "pet.nii.gz model.npz track.csv -o pet", "for the images", folder=True
+    )
+    _series_options(command, "pet", "the PET frames, whose times are their starts")
+    command.add_argument("model", metavar="MODEL", type=Path, help="a file from 'respmotion build'")
+    command.add_argument("track", metavar="TRACK", type=Path, help="a table from 'respmotion track'")
+    command.add_argument(
+        "--offset", type=float, default=0.0, metavar="S", help="seconds from the PET's clock to the navigator's"
+    )
+    command.add_argument(
+        "--durations",
+        type=float,
+        nargs="+",
+        metavar="S",
+        help="one for all frames, or one each (default: until the next)",
+    )
+    command.add_argument(
+        "--attenuation", type=Path, metavar="FILE", help="an attenuation map of the reference, to move to each frame"
+    )

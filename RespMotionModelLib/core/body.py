@@ -23,8 +23,14 @@ def find_body(voxels: Array, grid: Grid) -> tuple[Array, Grid]:
     bright = ndimage.binary_opening(
         small > low + _AIR_LEVEL * (high - low), np.ones(np.where(np.array(coarse.shape) > 8, 2, 1))
     )
-    body = bright.copy()
-    for axis in {0, 1, 2} - {None if grid.plane_axis is None else 2 - grid.plane_axis}:
-        before = np.logical_or.accumulate(bright, axis)
-        body |= before & np.flip(np.logical_or.accumulate(np.flip(bright, axis), axis), axis)
+    body = np.any([before & after for before, after in tissue_towards_ends(bright, grid)], axis=0)
     return (body if body.any() else np.ones_like(body)), coarse
+
+
+def tissue_towards_ends(tissue: Array, grid: Grid) -> list[tuple[Array, Array]]:
+    """For each axis within the planes or the volume, whether there is tissue at or before, and at or after, a voxel."""
+    return [
+        (np.logical_or.accumulate(tissue, axis), np.flip(np.logical_or.accumulate(np.flip(tissue, axis), axis), axis))
+        for axis in range(3)
+        if 2 - axis != grid.plane_axis
+    ]

@@ -170,6 +170,17 @@ class Grid:
         """The voxels from index `start` up to `stop`, which may reach beyond this grid."""
         return replace(self, size=tuple(np.subtract(stop, start)), origin=tuple(self.points_at(start)))
 
+    def covering(self, other: Grid, margin: float) -> Grid:
+        """This lattice, grown to hold `other` as well, and then `margin` mm more. Separate planes stay as they are."""
+        indices, spare = self.indices_at(np.vstack([self.corners, other.corners])), margin / np.array(self.spacing)
+        grows = np.arange(3) != (self.plane_axis if max(self.spacing) >= _WIDE_GAP or min(self.size) == 1 else None)
+        start, stop = np.floor(indices.min(axis=0) - spare), np.ceil(indices.max(axis=0) + spare) + 1
+        return self.cropped(np.where(grows, start, 0), np.where(grows, stop, self.size))
+
+    def padded(self) -> Grid:
+        """This grid with one more voxel all round, as `np.pad(array, 1)` gives."""
+        return self.cropped([-1] * 3, np.add(self.size, 1))
+
     def slice_at(self, axis: int, index: float, thickness: float | None = None) -> Grid:
         """One slice across `axis`, as thick as a voxel unless `thickness` is given in mm."""
         across = np.arange(3) == axis

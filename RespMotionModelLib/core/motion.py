@@ -45,6 +45,13 @@ class Motion(Sequence[Deformation]):
         self.times = checked_times(times, len(self.fields))
         self.series, self.region = series, region
 
+    @property
+    def frames(self) -> Series:
+        """The series, for jobs that cannot do without it."""
+        if self.series is None:
+            raise RespMotionError("This job needs the frames, which a motion file does not hold. Register the series.")
+        return self.series
+
     def __len__(self) -> int:
         return len(self.fields)
 

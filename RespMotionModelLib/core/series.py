@@ -59,28 +59,42 @@ def checked_frame(index: int, count: int, name: str = "reference") -> int:
 
 
 class Series(Sequence[sitk.Image]):
-    """Frames in order: volumes, or slices. `times` holds their seconds, or None where unknown."""
+    """Frames in order: volumes, or slices. `times` holds their seconds, or None where unknown.
 
-    def __init__(self, images: Iterable[sitk.Image], times: ArrayLike | None = None) -> None:
+    `durations` is how long each frame lasts from its time, where the files say so, as for PET.
+    """
+
+    def __init__(
+        self, images: Iterable[sitk.Image], times: ArrayLike | None = None, *, durations: ArrayLike | None = None
+    ) -> None:
         if isinstance(images, sitk.Image | str):
             raise RespMotionError("Expected a list of 3-D images. To read a file or a folder, use read_series.")
         frames = list(images)
         for frame in frames:
             Grid.of(frame)
-        self._set(frames.__getitem__, len(frames), times)
+        self._set(frames.__getitem__, len(frames), times, durations)
 
     @classmethod
-    def on_demand(cls, load: Callable[[int], sitk.Image], count: int, times: ArrayLike | None = None) -> Series:
+    def on_demand(
+        cls,
+        load: Callable[[int], sitk.Image],
+        count: int,
+        times: ArrayLike | None = None,
+        *,
+        durations: ArrayLike | None = None,
+    ) -> Series:
         """A series that calls `load(index)`, from any thread, each time that a frame is needed."""
         series = cls.__new__(cls)
-        series._set(load, count, times)
+        series._set(load, count, times, durations)
         return series
 
-    def _set(self, load: Callable[[int], sitk.Image], count: int, times: ArrayLike | None) -> None:
+    def _set(
+        self, load: Callable[[int], sitk.Image], count: int, times: ArrayLike | None, durations: ArrayLike | None
+    ) -> None:
         if count < 1:
             raise RespMotionError("Found no frames. A series needs at least one image.")
         self._load, self._count = load, count
-        self.times = checked_times(times, count)
+        self.times, self.durations = checked_times(times, count), checked_times(durations, count)
 
     def __len__(self) -> int:
         return self._count
@@ -102,13 +116,13 @@ class Series(Sequence[sitk.Image]):
     def select(self, indices: Iterable[int]) -> Series:
         """The series of just these frames."""
         chosen = [checked_frame(index, self._count, "frame") for index in indices]
-        times = None if self.times is None else self.times[chosen]
-        return Series.on_demand(lambda index: self._load(chosen[index]), len(chosen), times)
+        times, durations = (None if each is None else each[chosen] for each in (self.times, self.durations))
+        return Series.on_demand(lambda index: self._load(chosen[index]), len(chosen), times, durations=durations)
 
     def loaded(self, progress: Progress | None = None) -> Series:
         """The same series, with every frame in memory."""
         frames = map_threaded(self._load, range(self._count))
-        return Series(reporting(frames, self._count, progress, "Loading frames"), self.times)
+        return Series(reporting(frames, self._count, progress, "Loading frames"), self.times, durations=self.durations)
 
     @cached_property
     def grid(self) -> Grid:

@@ -54,6 +54,11 @@ def resample(voxels: Array, grid: Grid, target: Grid, *, nearest: bool = False) 
     return warp(voxels, grid, target, _STILL, grid, nearest=nearest)
 
 
+def mask_on(inside: Array, grid: Grid, target: Grid) -> Array:
+    """A mask on another grid, as a share from 0 to 1. Nothing beyond its own grid is inside."""
+    return resample(np.pad(inside, 1), grid.padded(), target)
+
+
 @kernel
 def _warp(
     start: int,

@@ -51,7 +51,7 @@ class Basis:
     def depths(self, deviations: Array) -> Array:
         """States at these standard deviations along the first mode, which is taken to spread by 2 mm at least."""
         states = np.zeros((len(deviations), len(self.modes) + 3))
-        states[:, 0] = max(self.spreads[0], 2.0) * deviations
+        states[:, 0] = self.weights[:, 0].mean() + max(self.spreads[0], 2.0) * deviations
         return states
 
 

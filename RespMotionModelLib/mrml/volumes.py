@@ -28,11 +28,12 @@ def series_of(sequence: Node) -> Series:
     items = items_of(sequence, _VOLUME, "volumes")
     proxy = proxy_of(sequence)
     frames = [_snapshot(item, proxy and proxy.GetParentTransformNode()) for item in items]
-    exact = [item.GetAttribute(PREFIX + "Time") for item in items]
+    texts = ([item.GetAttribute(PREFIX + attribute) for item in items] for attribute in ("Time", "Duration"))
+    kept_times, durations = (np.array(each, float) if all(each) else None for each in texts)
     times = times_of(sequence)
-    if times is None and all(exact):
-        times = np.array(exact, float)
-    return Series.on_demand(lambda index: frames[index](), len(frames), times)
+    return Series.on_demand(
+        lambda index: frames[index](), len(frames), kept_times if times is None else times, durations=durations
+    )
 
 
 def _snapshot(volume: Node, parent: Node) -> Callable[[], sitk.Image]:
@@ -86,8 +87,10 @@ def add_series(scene: Node, series: Series, name: str, **links: Node) -> Node:
 
     def item(index: int) -> Node:
         volume = set_image(slicer.vtkMRMLScalarVolumeNode(), series[index])
-        if series.times is not None:  # also where the times cannot be the index, as for slices that share one
-            volume.SetAttribute(PREFIX + "Time", repr(float(series.times[index])))
+        # The times are also kept where they cannot be the index, as for slices that share one.
+        for attribute, seconds in (("Time", series.times), ("Duration", series.durations)):
+            if seconds is not None:
+                volume.SetAttribute(PREFIX + attribute, repr(float(seconds[index])))
         return volume
 
     sequence = add_node(scene, "vtkMRMLSequenceNode", name, **links)

@@ -10,7 +10,7 @@ from ..core.errors import RespMotionError
 from ..core.filters import shrink
 from ..core.grid import Array, Grid, as_points
 from ..core.images import voxels_of
-from ..core.warping import resample
+from ..core.warping import mask_on
 
 _SPACING = 3.0  # mm
 
@@ -27,8 +27,7 @@ def chosen_region(grid: Grid, mask: sitk.Image | None, roi: ArrayLike | None) ->
     inside = np.ones(coarse.shape, bool)
     if mask is not None:
         mask_grid = Grid.of(mask).coarsened(_SPACING)
-        share = np.pad(shrink(voxels_of(mask, "The mask") != 0, mask_grid.shape), 1)
-        inside &= resample(share, mask_grid.cropped([-1] * 3, np.add(mask_grid.size, 1)), coarse, nearest=True) > 0.25
+        inside &= mask_on(shrink(voxels_of(mask, "The mask") != 0, mask_grid.shape), mask_grid, coarse) > 0.2
     if roi is not None:
         corners = as_points(roi)
         if corners.shape != (2, 3):

@@ -1,0 +1,57 @@
+"""`respmotion validate` and `correct`."""
+
+import time
+from argparse import Namespace
+
+import numpy as np
+
+from ..core.progress import Progress, portion
+from ..correction.pet import match_pet, move_attenuation
+from ..io.atomic import whole_files
+from ..io.images import read_image, write_image
+from ..io.series import read_series, write_series
+from ..io.sheets import read_numbers
+from ..model.motion_model import load_model
+from ..validation import leave_one_out
+from ..validation.report import tolerances, write_validation
+from .inputs import registered, series_from, trace_from
+from .main import Figures
+
+
+def validate(options: Namespace, progress: Progress | None) -> Figures:
+    start, surrogate = time.perf_counter(), trace_from(options)
+    masks = options.lung_masks and read_series(options.lung_masks)[options.frames or slice(None)]
+    validation = leave_one_out.validate(
+        registered(options, portion(progress, 0, 0.15)),
+        techniques=options.techniques,
+        surrogate=surrogate,
+        masks=masks,
+        plane=options.plane,
+        modes=options.modes,
+        progress=portion(progress, 0.15, 1),
+    )
+    write_validation(validation, options.output)
+    shown = ("surface_rms_mm", "dice", "landmark_error_mm", "field_error_mm")
+    return {
+        "frames_tested": len(np.unique(validation.table["frame"])),
+        **{name: {key: means[key] for key in shown} for name, means in validation.means().items()},
+        "tg132": {measure: verdict for measure, _, _, verdict in tolerances(validation)},
+        "seconds": time.perf_counter() - start,
+        "report": options.output / "report.html",
+    }
+
+
+def correct(options: Namespace, progress: Progress | None) -> Figures:
+    model, track, frames = load_model(options.model), read_numbers(options.track), series_from(options)
+    attenuation = options.attenuation and read_image(options.attenuation)
+    matched = match_pet(frames, model, track, durations=options.durations, offset=options.offset)
+    corrected = matched.corrected(progress=progress)
+    with whole_files(options.output) as folder:
+        write_image(corrected, folder / "corrected.nii.gz")
+        if attenuation is not None:
+            write_series(move_attenuation(attenuation, matched.deformations), folder / "attenuation.nii.gz")
+    return {
+        "frames_used": np.count_nonzero(matched.applicable),
+        "frames_left_out_by_the_alarm": np.flatnonzero(~matched.applicable),
+        "output": options.output,
+    }

@@ -1,0 +1,1 @@
+"""Using the motion: PET correction, and what planning needs."""

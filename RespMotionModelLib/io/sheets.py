@@ -1,0 +1,112 @@
+"""Reading tables of numbers as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import RespMotionError
+from ..core.grid import Array
+from .atomic import PathLike
+
+_MOST_BYTES = 200_000_000
+_SEPARATORS = (";", "\t", ",", "|", " ")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_SAMPLE_LINES = 200
+
+Row = tuple[int, list[str]]
+"""A line's number, and its cells."""
+
+
+def read_lines(path: PathLike) -> list[str]:
+    file = Path(path)
+    if not file.is_file():
+        raise RespMotionError(f"There is no file {file}.")
+    if file.stat().st_size > _MOST_BYTES:
+        raise RespMotionError(f"{file} is larger than the limit of {_MOST_BYTES // 10**6} MB for a table.")
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise RespMotionError(f"{file} is not UTF-8 text; it may be UTF-16 or a workbook. Save it as CSV UTF-8.")
+    return text.replace("\N{MINUS SIGN}", "-").split("\n")
+
+
+class Sheet:
+    """The rows of a delimited text file, below any title. `names` are its column heads in lower case, if it has any."""
+
+    def __init__(self, path: PathLike, lines: Sequence[str] | None = None, names: Sequence[str] | None = None) -> None:
+        self.path = Path(path)
+        numbered = [
+            (n, line) for n, line in enumerate(read_lines(path) if lines is None else lines, start=1) if line.strip()
+        ]
+        try:
+            separator = max(_SEPARATORS, key=lambda each: _evidence(_split(numbered[:_SAMPLE_LINES], each)))
+            rows = _split(numbered, separator)
+        except csv.Error as error:
+            raise RespMotionError(f"{self.path} is not a table ({error}). Expected CSV.") from error
+        counts = [_count_numbers(cells) for _, cells in rows[:_SAMPLE_LINES]]
+        usual = int(np.median([count for count in counts if count] or [1]))
+        first = next((n for n, count in enumerate(counts) if count > usual / 2), None)
+        if first is None:
+            raise RespMotionError(f"Found no rows of numbers in {self.path}. Expected CSV.")
+        while first and counts[first - 1] and len(rows[first - 1][1]) == len(rows[first][1]):
+            first -= 1  # a row of data with gaps in it
+        heads = [cells for _, cells in rows[:first] if sum(map(bool, cells)) >= usual]
+        self.heads = list(names or (heads[-1] if heads else []))
+        self.names = [name.lstrip("# ").casefold() for name in self.heads]
+        self.rows = [row for row in rows[first:] if row[1] not in heads and not row[1][0].startswith("#")]
+        for line, cells in self.rows if self.names else ():
+            if any(cells[len(self.names) :]):
+                raise RespMotionError(
+                    f"Line {line} of {self.path} has more cells than the {len(self.names)} column heads. "
+                    "If commas are decimal marks there, separate the columns with semicolons."
+                )
+
+    @property
+    def width(self) -> int:
+        return len(self.names) or len(self.rows[0][1])
+
+    def find(self, pattern: str) -> int | None:
+        """The first column whose name, less a unit in brackets, matches."""
+        bare = (re.sub(r"\s*[(\[].*", "", name) for name in self.names)
+        return next((column for column, name in enumerate(bare) if re.fullmatch(pattern, name)), None)
+
+    def texts(self, column: int) -> list[str]:
+        return [cells[column] if column < len(cells) else "" for _, cells in self.rows]
+
+    def is_numeric(self, column: int) -> bool:
+        return _count_numbers(self.texts(column)) > len(self.rows) / 2
+
+    def numbers(self, column: int) -> Array:
+        """A column of numbers, with a point or a comma as the decimal mark."""
+        texts = self.texts(column)
+        mixed = any("." in text for text in texts)
+        for (line, _), text in zip(self.rows, texts, strict=True):
+            if not _NUMBER.fullmatch(text) or (mixed and "," in text):
+                raise RespMotionError(
+                    f"Line {line} of {self.path} has '{text[:30]}' in column {column + 1}. "
+                    "Expected a plain number, with no thousands separator. Correct or remove that line."
+                )
+        return np.array([text.replace(",", ".") for text in texts], float)
+
+
+def _split(lines: Sequence[tuple[int, str]], separator: str) -> list[Row]:
+    reader = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True)
+    rows = ((lines[reader.line_num - 1][0], [cell.strip() for cell in cells]) for cells in reader)
+    return [row for row in rows if any(row[1])]
+
+
+def _count_numbers(cells: Sequence[str]) -> int:
+    return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
+
+
+def _evidence(rows: list[Row]) -> float:
+    """How much a separator looks like the right one: it leaves numbers, in more than one column, and little else."""
+    return sum(_count_numbers(cells) / sum(map(bool, cells)) for _, cells in rows if len(cells) > 1)
+
+
+def read_numbers(path: PathLike) -> dict[str, Array]:
+    """Every named column of numbers."""
+    sheet = Sheet(path)
+    return {name: sheet.numbers(column) for column, name in enumerate(sheet.names) if sheet.is_numeric(column)}

@@ -1,0 +1,241 @@
+"""The leave-one-out test of King et al. (2012, section 3)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from ..core.deformation import Deformation
+from ..core.errors import RespMotionError, require_choice
+from ..core.grid import Array, Grid
+from ..core.images import thinned, voxels_of
+from ..core.jacobian import jacobian
+from ..core.motion import Motion
+from ..core.progress import Progress, portion, reporting
+from ..core.threads import map_threaded
+from ..core.warping import mask_on, warp
+from ..model.planes import Plane
+from ..model.techniques import PRECURSOR_LAG, TECHNIQUES, Surrogate, Training
+from .lungs import lung_share
+from .measures import Surface, correlation, inverse_consistency, landmark_error, overlap
+
+UNCORRECTED = "uncorrected"
+
+MEASURES = {
+    "surface_rms_mm": "Lung surface distance, RMS (mm)",
+    "surface_mean_mm": "Lung surface distance, mean (mm)",
+    "surface_p95_mm": "Lung surface distance, 95% (mm)",
+    "dice": "Lung Dice",
+    "landmark_error_mm": "Landmark error (mm)",
+    "field_error_mm": "Distance from registration (mm)",
+    "ncc": "NCC",
+    "least_jacobian": "Least Jacobian in the body",
+    "inverse_consistency_mm": "Inverse consistency (mm)",
+}
+
+_SCAN_FRAMES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """The left-out frame that moved most, for pictures: with its estimate, and its lung surface's distances."""
+
+    frame: int
+    image: sitk.Image
+    deformation: Deformation
+    surface: tuple[Array, Array, Array] | None  # points, mm before, mm after
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """`table` has a row for each left-out frame and technique. A measure that could not be taken is NaN.
+
+    `scan` gives the distance from the registration, in mm, for navigators at other positions.
+    """
+
+    table: dict[str, Array]
+    techniques: tuple[str, ...]
+    plane: Plane
+    scan: dict[str, Array]
+    reference: sitk.Image
+    example: Example
+
+    def values(self, technique: str, measure: str) -> Array:
+        return self.table[measure][self.table["technique"] == technique]
+
+    def means(self) -> dict[str, dict[str, float]]:
+        """Each measure's mean, by technique, over the frames where it could be taken."""
+        taken = {name: {key: self.values(name, key) for key in MEASURES} for name in (UNCORRECTED, *self.techniques)}
+        return {
+            name: {
+                key: float(np.nanmean(values)) if np.isfinite(values).any() else np.nan for key, values in row.items()
+            }
+            for name, row in taken.items()
+        }
+
+    def p_value(self, first: str, second: str, measure: str) -> float:
+        """Of a two-tailed paired t-test between two techniques."""
+        differences = self.values(first, measure) - self.values(second, measure)
+        differences = differences[np.isfinite(differences)]
+        return (
+            float(stats.ttest_1samp(differences, 0).pvalue)
+            if len(differences) > 1 and np.ptp(differences) > 1e-9
+            else np.nan
+        )
+
+
+def validate(
+    motion: Motion,
+    *,
+    techniques: Sequence[str] = TECHNIQUES,
+    surrogate: Surrogate = None,
+    masks: Sequence[sitk.Image | None] | None = None,
+    landmarks: Sequence[ArrayLike | None] | None = None,
+    plane: str | None = None,
+    modes: int | None = None,
+    positions: int = 12,
+    progress: Progress | None = None,
+) -> Validation:
+    """Leave each frame out in turn, estimate it from one of its slices or its surrogate, and compare with the frame.
+
+    `masks` replace the automatic lung masks and `landmarks` add a measure. Each has an entry for every frame, which
+    may be None. `positions` is how many navigator positions to compare. As in the paper, the reference, the first two
+    frames and the deepest breath in are not tested.
+    """
+    names = (techniques,) if isinstance(techniques, str) else tuple(dict.fromkeys(techniques))
+    for name in names or ("",):
+        require_choice("technique", name, TECHNIQUES)
+    for what, entries in (("masks", masks), ("sets of landmarks", landmarks)):
+        if entries is not None and len(entries) != len(motion):
+            raise RespMotionError(f"Found {len(entries)} {what} for {len(motion)} frames. Expected one for each.")
+    training = Training(motion, surrogate, portion(progress, 0, 0.05))
+    excluded = {motion.reference_index, *range(PRECURSOR_LAG), int(np.argmax(training.signal))}
+    tested = [frame for frame in range(len(motion)) if frame not in excluded]
+    grid = Grid.of(motion.reference)
+    name = plane or ("coronal" if grid.plane_axis is None else grid.plane_name)
+    chosen = training.model(range(len(motion)), modes).best_plane(name)
+    trial = _Trial(training, chosen, masks, landmarks, modes)
+
+    folds = map_threaded(lambda frame: trial.rows(frame, names), tested)
+    rows = [
+        row
+        for fold in reporting(folds, len(tested), portion(progress, 0.05, 0.9), "Leaving frames out")
+        for row in fold
+    ]
+    table = {key: np.array([row.get(key, np.nan) for row in rows]) for key in ("frame", "technique", *MEASURES)}
+    scan = trial.scan(tested[:: -(-len(tested) // _SCAN_FRAMES)], positions, portion(progress, 0.9, 1))
+    example = trial.example(tested[int(np.argmax(training.signal[tested]))], names[-1])
+    return Validation(table, names, chosen, scan, motion.reference, example)
+
+
+class _Trial:
+    """What every fold shares. Its methods may run on several threads."""
+
+    def __init__(
+        self,
+        training: Training,
+        plane: Plane,
+        masks: Sequence[sitk.Image | None] | None,
+        landmarks: Sequence[ArrayLike | None] | None,
+        modes: int | None,
+    ) -> None:
+        self._training, self._motion, self._plane, self._modes = training, training.motion, plane, modes
+        self._masks, self._landmarks = masks, landmarks
+        self._grid, self._reference = Grid.of(self._motion.reference), voxels_of(self._motion.reference)
+        self._lungs = self._lungs_of(self._motion.reference_index, self._motion.reference)
+        nodes = self._motion.grid.points()[training.body] + np.array(self._motion.grid.spacing) / 3
+        self._points = nodes[thinned(np.arange(len(nodes)), 5000)]
+
+    def _lungs_of(self, frame: int, image: sitk.Image) -> Array | None:
+        if self._masks is not None and (mask := self._masks[frame]) is not None:
+            inside = voxels_of(mask, f"The mask of frame {frame}") != 0
+            return mask_on(inside, Grid.of(mask), self._grid)
+        try:
+            return lung_share(image)
+        except RespMotionError:
+            return None
+
+    def _others(self, frame: int) -> list[int]:
+        return [other for other in range(len(self._motion)) if other != frame]
+
+    def _estimate(self, name: str, frame: int, image: sitk.Image) -> Deformation:
+        if name == UNCORRECTED:
+            return Deformation(0 * self._motion.fields[0], self._motion.grid)
+        technique = self._training.technique(name, self._others(frame), self._modes)
+        return technique.estimate(self._plane.cut(image), self._training.signal[: frame + 1])
+
+    def _carried(self, voxels: Array, deformation: Deformation) -> Array:
+        if not deformation.field.any():
+            return voxels
+        return warp(voxels, self._grid, self._grid, deformation.inverse.field, deformation.inverse.grid)
+
+    def _field_error(self, deformation: Deformation, frame: int) -> float:
+        body = self._training.body
+        return float(np.linalg.norm(deformation.field[body] - self._motion.fields[frame][body], axis=-1).mean())
+
+    def _surface_of(self, frame: int, image: sitk.Image) -> Surface | None:
+        lungs = None if self._lungs is None else self._lungs_of(frame, image)
+        return None if lungs is None else Surface(lungs, self._grid)
+
+    def rows(self, frame: int, names: Sequence[str]) -> list[dict[str, Any]]:
+        image = self._motion.frames[frame]
+        voxels, surface, rows = voxels_of(image), self._surface_of(frame, image), []
+        marks = [self._landmarks[n] for n in (self._motion.reference_index, frame)] if self._landmarks else [None]
+        for name in (UNCORRECTED, *names):
+            deformation = self._estimate(name, frame, image)
+            row = {
+                "frame": frame,
+                "technique": name,
+                "ncc": correlation(self._carried(self._reference, deformation), voxels),
+                "field_error_mm": self._field_error(deformation, frame),
+            }
+            if name != UNCORRECTED:
+                row["least_jacobian"] = jacobian(deformation.field, deformation.grid)[self._training.body].min()
+                row["inverse_consistency_mm"] = inverse_consistency(deformation, self._points).mean()
+            if surface is not None and self._lungs is not None:
+                moved = Surface(self._carried(self._lungs, deformation), self._grid)
+                row["dice"] = overlap(moved.inside, surface.inside)
+                row["surface_mean_mm"], row["surface_rms_mm"], row["surface_p95_mm"] = moved.distance_to(surface)
+            if marks[0] is not None and marks[1] is not None:
+                row["landmark_error_mm"] = landmark_error(deformation, marks[0], marks[1]).mean()
+            rows.append(row)
+        return rows
+
+    def scan(self, frames: list[int], count: int, progress: Progress | None) -> dict[str, Array]:
+        """Image-driven PCA with the navigator at up to `count` positions, and at the chosen one."""
+        useful = np.flatnonzero(self._plane.scores >= 0.4 * self._plane.scores.max())
+        indices = np.union1d(useful[np.linspace(0, len(useful) - 1, max(count, 0)).astype(int)], [self._plane.index])
+
+        def errors(frame: int) -> list[float]:
+            model, image = self._training.model(self._others(frame), self._modes), self._motion.frames[frame]
+            found = []
+            for index in indices:
+                try:
+                    found.append(
+                        self._field_error(model.tracker().update(self._plane.cut(image, index)).deformation, frame)
+                    )
+                except RespMotionError:  # the slice meets too little of the patient
+                    found.append(np.nan)
+            return found
+
+        means = np.mean(
+            list(reporting(map_threaded(errors, frames), len(frames), progress, "Comparing positions")), axis=0
+        )
+        return {
+            "position_mm": self._plane.positions[indices],
+            "score": self._plane.scores[indices],
+            "field_error_mm": means,
+        }
+
+    def example(self, frame: int, name: str) -> Example:
+        image = self._motion.frames[frame]
+        deformation, surface = self._estimate(name, frame, image), self._surface_of(frame, image)
+        if surface is None or self._lungs is None:
+            return Example(frame, image, deformation, None)
+        before, after = (Surface(lungs, self._grid) for lungs in (self._lungs, self._carried(self._lungs, deformation)))
+        points = surface.points[thinned(np.arange(len(surface.points)), 40_000)]
+        return Example(frame, image, deformation, (points, before.distances(points), after.distances(points)))

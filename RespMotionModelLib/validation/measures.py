@@ -1,0 +1,118 @@
+"""Measures of how well two images, masks or sets of points agree, and of whether a deformation is plausible."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from ..core.deformation import Deformation
+from ..core.errors import RespMotionError
+from ..core.grid import Array, Grid, as_points
+from ..core.images import voxels_of
+from ..core.jacobian import jacobian
+
+_MOST_SURFACE_SAMPLES = 20_000
+
+
+class SurfaceDistance(NamedTuple):
+    """In mm, from each surface to the other, with both pooled by area."""
+
+    mean: float
+    rms: float
+    p95: float
+
+
+class Surface:
+    """Where a [k, j, i] array crosses 0.5 between neighbouring voxels. The image's own border is no surface."""
+
+    def __init__(self, share: Array, grid: Grid) -> None:
+        self.inside = share > 0.5
+        points, areas = [], []
+        for axis in {0, 1, 2} - {grid.plane_axis}:
+            first, second = ((slice(None),) * (2 - axis) + (part,) for part in (np.s_[:-1], np.s_[1:]))
+            crossings = self.inside[first] != self.inside[second]
+            where = np.unravel_index(np.flatnonzero(crossings), crossings.shape)
+            indices = np.array(where[::-1], float).T
+            indices[:, axis] += (0.5 - share[first][where]) / (share[second][where] - share[first][where])
+            points.append(grid.points_at(indices))
+            areas.append(np.full(len(indices), 1 / grid.spacing[axis]))
+        self.points, self.areas = np.vstack(points), np.concatenate(areas)
+        if len(self.points) == 0:
+            raise RespMotionError("A mask is empty or fills its image, so it has no surface. Check the masks.")
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.points, balanced_tree=False, compact_nodes=False)
+
+    def distances(self, points: Array) -> Array:
+        """How many mm each point lies from this surface."""
+        return self._tree.query(points)[0]
+
+    def distance_to(self, other: "Surface") -> SurfaceDistance:
+        step = 1 + max(len(self.points), len(other.points)) // _MOST_SURFACE_SAMPLES
+        gaps = np.r_[other.distances(self.points[::step]), self.distances(other.points[::step])]
+        areas = np.r_[self.areas[::step], other.areas[::step]]
+        p95 = np.percentile(gaps, 95, weights=areas, method="inverted_cdf")
+        return SurfaceDistance(
+            float(np.average(gaps, weights=areas)), float(np.average(gaps**2, weights=areas) ** 0.5), float(p95)
+        )
+
+
+def _on_one_grid(first: sitk.Image, second: sitk.Image) -> tuple[Array, Array, Grid]:
+    grid = Grid.of(first)
+    if not grid.matches(Grid.of(second)):
+        raise RespMotionError(f"One image has {grid}, and the other {Grid.of(second)}. Resample them to one grid.")
+    return voxels_of(first), voxels_of(second), grid
+
+
+def correlation(first: Array, second: Array) -> float:
+    """The correlation of two arrays; NaN if either is constant."""
+    a, b = (np.ravel(values - values.mean()) for values in (first, second))
+    ab, aa, bb = (np.sum(x * y, dtype=np.float64) for x, y in ((a, b), (a, a), (b, b)))
+    return float(ab / np.sqrt(aa * bb)) if aa * bb > 0 else np.nan
+
+
+def overlap(first: Array, second: Array) -> float:
+    """The Dice coefficient of two Boolean arrays; NaN if both are empty."""
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return float(2 * np.count_nonzero(first & second) / total) if total else np.nan
+
+
+def ncc(first: sitk.Image, second: sitk.Image) -> float:
+    """Normalised cross-correlation of two images on one grid."""
+    return correlation(*_on_one_grid(first, second)[:2])
+
+
+def dice(first: sitk.Image, second: sitk.Image) -> float:
+    """The Dice coefficient of two masks on one grid."""
+    a, b, _ = _on_one_grid(first, second)
+    return overlap(a != 0, b != 0)
+
+
+def surface_distance(first: sitk.Image, second: sitk.Image) -> SurfaceDistance:
+    """The mean, RMS and 95th percentile distance between the surfaces of two masks on one grid."""
+    a, b, grid = _on_one_grid(first, second)
+    return Surface((a != 0).astype(np.float32), grid).distance_to(Surface((b != 0).astype(np.float32), grid))
+
+
+def landmark_error(deformation: Deformation, in_reference: ArrayLike, in_frame: ArrayLike) -> Array:
+    """For each pair of landmarks, the mm by which the moved one misses its partner."""
+    moved, partners = deformation.move_points(in_reference), as_points(in_frame)
+    if moved.shape != partners.shape:
+        raise RespMotionError(
+            f"Found {len(moved)} landmarks in the reference and {len(partners)} in the frame. They pair by row."
+        )
+    return np.linalg.norm(moved - partners, axis=-1)
+
+
+def jacobian_image(deformation: Deformation) -> sitk.Image:
+    """The Jacobian determinant on the field's grid: above 1 where tissue expands, and negative in a fold."""
+    return deformation.grid.image(jacobian(deformation.field, deformation.grid))
+
+
+def inverse_consistency(deformation: Deformation, points: ArrayLike) -> Array:
+    """For each point, how many mm from its start it ends, when moved by the field and then by the inverse field."""
+    return np.linalg.norm(deformation.inverse.move_points(deformation.move_points(points)) - as_points(points), axis=-1)

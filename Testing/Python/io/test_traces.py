@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal
+
+import RespMotionModelLib as rmm
+
+TIMES = 0.125 * np.arange(160)
+VALUES = np.round(5 * np.sin(np.pi * TIMES / 4) ** 4 - 1, 3)
+
+
+@given(
+    st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " ."]),
+    st.sampled_from(["", "Belt export, version 2\n\n", "\ufeff"]),
+    st.sampled_from([("time", 1), ("TIME(s)", 1), ("Timestamp", 1000), ("time_ms", 1000), (None, 1)]),
+    st.sampled_from(["\n", "\r\n", "\n\n"]),
+)
+def test_a_trace_reads_alike_however_it_was_saved(tmp_path, marks, title, clock, newline):
+    rows = [
+        f"{time * clock[1]}{marks[0]}{value}".replace(".", marks[1]) for time, value in zip(TIMES, VALUES, strict=True)
+    ]
+    head = [f"{clock[0]}{marks[0]}Belt"] if clock[0] else []
+    (tmp_path / "a.csv").write_bytes(((title if head else "") + newline.join(head + rows)).encode())
+    trace = rmm.read_trace(tmp_path / "a.csv")
+    np.testing.assert_allclose([trace.times, trace.values], [TIMES, VALUES])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("time,a,b\n0,1,2\n1,2,3", "found: time, a, b"),
+        ("time,a\n0,1\n1,2\n2,oops\n3,1", "Line 4 .* 'oops'"),
+        ("time,a\n0,1,5\n1,2,5\n2,1,5", "Name the signal|decimal marks"),
+        ("nothing here", "no rows of numbers"),
+    ],
+)
+def test_an_unclear_trace_gets_a_message_that_names_the_cause(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(rmm.RespMotionError, match=message):
+        rmm.read_trace(tmp_path / "a.csv")
+
+
+def test_an_rpm_file_follows_its_layout_scale_and_phase(tmp_path):
+    rows = [
+        f"{1000 * t + 5000:.0f},{(np.pi * t / 2 + np.pi) % (2 * np.pi):.4f},,{-v / 10}"
+        for t, v in zip(TIMES, VALUES, strict=True)
+    ]
+    (tmp_path / "a.VXP").write_text(
+        "\n".join(["[Header]", "Data_layout=timestamp,phase,mark,amplitude", "Scale_factor=10.0", "[Data]", *rows])
+    )
+    trace = rmm.read_trace(tmp_path / "a.VXP")
+    np.testing.assert_allclose([trace.times, trace.values], [TIMES + 5, VALUES], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds"), [("rpm.vxp", 153), ("marker-1.csv", 138), ("marker-2.csv", 142), ("marker-3.csv", 306)]
+)
+def test_real_traces_have_their_length_and_rest_when_breathed_out(data, name, seconds):
+    trace = rmm.read_trace(data / "traces" / name)
+    assert np.ptp(trace.times) == pytest.approx(seconds, abs=1)
+    assert np.diff(trace.times).min() > 0.02
+    calm = signal.detrend(
+        trace.values[
+            (trace.times - trace.times[0] < 22) if name == "rpm.vxp" else (trace.times > 78) & (trace.times < 118)
+        ]
+    )
+    assert np.mean(calm) > np.median(calm)
