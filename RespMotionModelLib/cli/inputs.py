@@ -10,9 +10,10 @@ from ..core.progress import Progress
 from ..core.series import Series
 from ..core.trace import Trace
 from ..io.archive import archive_kind
+from ..io.fields import motion_from_fields
 from ..io.images import read_image
 from ..io.motion import load_motion
-from ..io.series import read_series
+from ..io.series import image_files, read_series
 from ..io.traces import read_trace
 from ..model.motion_model import MotionModel
 from ..model.tracker import Tracker
@@ -29,12 +30,18 @@ def series_from(options: Namespace) -> Series:
 def motion_from(options: Namespace, progress: Progress | None) -> Motion:
     """The motion in the input, which is registered first unless it is a motion file."""
     if archive_kind(options.input) or options.input.suffix == ".npz":
-        refuse(options, ("frames", "reference", "mask", "roi"), "a motion file is registered already")
+        refuse(options, ("frames", "reference", "mask", "roi", "fields"), "a motion file is registered already")
         return load_motion(options.input)
     return registered(options, progress)
 
 
 def registered(options: Namespace, progress: Progress | None) -> Motion:
+    if options.fields is not None:
+        refuse(options, ("mask", "roi"), "--fields takes the place of the registration")
+        if options.reference is None or options.fields_map is None:
+            raise RespMotionError("With --fields, give --reference and --fields-map: the files state neither.")
+        series, fields = series_from(options), [read_image(file) for file in image_files(options.fields)]
+        return motion_from_fields(fields, series, options.reference, maps=options.fields_map)
     mask, roi = options.mask and read_image(options.mask), options.roi and np.reshape(options.roi, (2, 3))
     return register(series_from(options), options.reference, mask=mask, roi=roi, progress=progress)
 

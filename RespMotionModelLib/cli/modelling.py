@@ -45,7 +45,7 @@ def register(options: Namespace, progress: Progress | None) -> Figures:
 def build(options: Namespace, progress: Progress | None) -> Figures:
     start = time.perf_counter()
     if options.update:
-        refuse(options, ("reference", "mask", "roi"), "--update keeps the model's own")
+        refuse(options, ("reference", "mask", "roi", "fields"), "--update keeps the model's own")
         model = load_model(options.update).updated(series_from(options), modes=options.modes, progress=progress)
     else:
         model = build_model(

@@ -19,7 +19,7 @@ def make_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_demo, _info, _register, _build, _track, _validate, _correct):
+    for add in (_demo, _info, _register, _build, _track, _validate, _sort, _synthesize, _correct):
         add(commands)
     return parser
 
@@ -78,7 +78,17 @@ def _registration_options(command: ArgumentParser) -> None:
         "--mask", type=Path, metavar="FILE", help="match only within this label image of the reference"
     )
     command.add_argument(
-        "--roi", type=float, nargs=6, metavar=_LPS * 2, help="match only within the box between two corners, in mm"
+        "--roi",
+        type=float,
+        nargs=6,
+        metavar=_LPS * 2,
+        help="match only within the box between two corners, in mm",
+    )
+    command.add_argument(
+        "--fields", type=Path, metavar="FOLDER", help="ITK displacement fields to use, in place of registering"
+    )
+    command.add_argument(
+        "--fields-map", choices=("reference-to-frame", "frame-to-reference"), help="which way they move points"
     )
 
 
@@ -174,6 +184,60 @@ def _validate(commands: Any) -> None:
     command.add_argument(
         "--lung-masks", type=Path, metavar="SERIES", help="a mask for each frame, in place of the automatic ones"
     )
+
+
+def _sort(commands: Any) -> None:
+    summary = "Sort multi-slice cine into the phases of one breath."
+    command = _command(
+        commands, "synthesising.sort", summary, "slices/ -o sorted", "for the phases, signal and peaks", folder=True
+    )
+    _series_options(command, "slices", "a folder of single slices, in the order of acquisition or with times")
+    command.add_argument("--phases", type=int, default=10, metavar="N", help="how many (default: 10)")
+    command.add_argument(
+        "--surrogate", choices=("image", "area"), default="image", help="the breathing signal (default: image)"
+    )
+    _trace_options(command)
+    command.add_argument(
+        "--bins", choices=("phase", "amplitude"), default="phase", help="equal steps of what (default: phase)"
+    )
+    command.add_argument("--peaks", type=Path, metavar="FILE", help="a corrected peaks.csv from an earlier run")
+    command.add_argument(
+        "--drop", type=int, default=2, metavar="N", help="frames to leave out at each position (default: 2)"
+    )
+
+
+def _synthesize(commands: Any) -> None:
+    summary = "Turn sorted phases with artefacts into clean synthetic ones."
+    command = _command(
+        commands,
+        "synthesising.synthesize",
+        summary,
+        "phases.seq.nrrd -o synthetic",
+        "for the phases, motion and report",
+        folder=True,
+    )
+    _series_options(command, "phases")
+    _registration_options(command)
+    command.add_argument(
+        "--method", choices=("slabs", "polynomial"), default="slabs", help="'polynomial' is the published one"
+    )
+    command.add_argument("--plane", choices=_PLANES, help="how the slices were acquired (default: the thickest axis)")
+    command.add_argument("--modes", type=int, metavar="N", help="modes to keep (default: 3)")
+    command.add_argument("--harmonics", type=int, metavar="N", help="slabs: harmonics of the cycle")
+    command.add_argument("--degree", type=int, metavar="N", help="polynomial: over the phases (default: 4)")
+    command.add_argument("--spatial-degree", type=int, metavar="N", help="polynomial: along image lines (default: 4)")
+    command.add_argument(
+        "--temporal-weight", type=float, metavar="W", help="polynomial: of the fit over phases (default: 0.8)"
+    )
+    command.add_argument("--phases", type=int, metavar="N", help="how many to write (default: as acquired)")
+    command.add_argument(
+        "--image", type=Path, metavar="FILE", help="another scan of the reference state, to move instead"
+    )
+    command.add_argument("--jacobian", action="store_true", help="darken tissue as it expands")
+    command.add_argument(
+        "--target", type=float, nargs=3, metavar=_LPS, help="a point of the reference, whose trajectories to report"
+    )
+    command.add_argument("--cine", type=Path, metavar="SERIES", help="a cine through the target, to compare with")
 
 
 def _correct(commands: Any) -> None:

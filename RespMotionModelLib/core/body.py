@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from .filters import shrink
+from .filters import shrink, smooth
 from .grid import Array, Grid
 from .images import intensity_range
 
@@ -34,3 +34,8 @@ def tissue_towards_ends(tissue: Array, grid: Grid) -> list[tuple[Array, Array]]:
         for axis in range(3)
         if 2 - axis != grid.plane_axis
     ]
+
+
+def busiest_point(travel: Array, grid: Grid) -> Array:
+    """The middle of the region that travels farthest, from each node's travel."""
+    return grid.points().reshape(-1, 3)[np.argmax(smooth(travel, 30 / np.array(grid.spacing[::-1])))]

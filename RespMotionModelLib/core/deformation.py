@@ -62,7 +62,7 @@ class Deformation:
         require_choice("interpolation", interpolation, ("auto", "linear", "nearest"))
         grid, voxels = Grid.of(image), voxels_of(image)
         nearest = is_label_image(image) if interpolation == "auto" else interpolation == "nearest"
-        return grid.image(cast_like(warp(voxels, grid, grid, self.field, self.grid, nearest=nearest), image))
+        return grid.image(cast_like(warp(voxels, grid, grid, self.field, self.grid, order=0 if nearest else 1), image))
 
     @cached_property
     def inverse(self) -> Deformation:

@@ -43,6 +43,16 @@ def gaussian_taps(size: int, new_size: int, sigma: float) -> Taps:
     return _taps(size, centres, reach, lambda offsets: np.exp(-0.5 * (offsets / max(sigma, 0.1)) ** 2))
 
 
+@functools.lru_cache(maxsize=32)
+def spline_taps(size: int) -> Taps:
+    """From values to cubic B-spline coefficients: the exact inverse filter, cut where it has fallen below 1e-4."""
+    spline = (4 * np.eye(size) + np.eye(size, k=1) + np.eye(size, k=-1)) / 6
+    spline[0, 0] += 1 / 6
+    spline[-1, -1] += 1 / 6
+    inverse, centres = np.linalg.inv(spline), np.arange(size)
+    return _taps(size, centres, 7.5, lambda offsets: inverse[centres, (centres + offsets).astype(int)])
+
+
 def smooth(array: Array, sigmas: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
     """Blur by `sigmas` voxels along k, j and i, and resize to `shape` over the same box."""
     old = array.shape[-3:]

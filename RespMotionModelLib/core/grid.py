@@ -120,10 +120,25 @@ class Grid:
         normal = self.axes[:, 2 if self.plane_axis is None else self.plane_axis]
         return list(PLANE_NORMALS)[int(np.argmax(np.abs(normal)))]
 
+    @property
+    def slice_axis(self) -> int:
+        """The axis along which the slices were most likely stacked: the thickest, or else head to foot."""
+        if self.plane_axis is not None:
+            return self.plane_axis
+        return (
+            int(np.argmax(self.spacing))
+            if max(self.spacing) > 1.1 * np.median(self.spacing)
+            else self.axis_across("axial")
+        )
+
     def axis_across(self, plane: str) -> int:
         """The axis that is nearest to the normal of a sagittal, coronal or axial plane."""
         require_choice("plane", plane, PLANE_NORMALS)
-        return int(np.argmax(np.abs(self.axes[PLANE_NORMALS[plane]])))
+        return self.axis_along(np.eye(3)[PLANE_NORMALS[plane]])
+
+    def axis_along(self, direction: Array) -> int:
+        """The axis that is nearest to parallel with a direction."""
+        return int(np.argmax(np.abs(direction @ self.axes)))
 
     def points_at(self, indices: ArrayLike) -> Array:
         """The points at (..., 3) indices, which need not be whole."""
@@ -176,6 +191,11 @@ class Grid:
         grows = np.arange(3) != (self.plane_axis if max(self.spacing) >= _WIDE_GAP or min(self.size) == 1 else None)
         start, stop = np.floor(indices.min(axis=0) - spare), np.ceil(indices.max(axis=0) + spare) + 1
         return self.cropped(np.where(grows, start, 0), np.where(grows, stop, self.size))
+
+    def grown(self, axis: int, length: float) -> Grid:
+        """This grid with at least `length` mm more at both ends of an axis."""
+        extra = np.ceil(length / self.spacing[axis]) * (np.arange(3) == axis)
+        return self.cropped(-extra, self.size + extra)
 
     def padded(self) -> Grid:
         """This grid with one more voxel all round, as `np.pad(array, 1)` gives."""

@@ -1,4 +1,4 @@
-"""Trilinear interpolation, for use inside kernels. Beyond an array's edge, the edge value holds.
+"""Interpolation, for use inside kernels. Beyond an array's edge, the edge value holds.
 
 Corners are flat unsigned offsets, which spares numba its test for negative indices.
 """
@@ -73,3 +73,35 @@ def value(flat: Array, cell: Cell, component: int) -> float:
 def vector(flat: Array, cell: Cell) -> Triple:
     """The value of a three-component array in a cell."""
     return value(flat, cell, 0), value(flat, cell, 1), value(flat, cell, 2)
+
+
+@inlined
+def _spline_taps(index: float, size: int, stride: int) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    clamped = min(max(index, 0.0), size - 1.0)
+    at, last = int(clamped), size - 1
+    f, one, sixth = float32(clamped - at), float32(1), float32(1 / 6)
+    g = one - f
+    first, fourth = sixth * g * g * g, sixth * f * f * f
+    second = float32(2 / 3) - f * f * (one - float32(0.5) * f)
+    offsets = (
+        uint64(max(at - 1, 0) * stride),
+        uint64(at * stride),
+        uint64(min(at + 1, last) * stride),
+        uint64(min(at + 2, last) * stride),
+    )
+    return offsets, (first, second, one - first - second - fourth, fourth)
+
+
+@inlined
+def spline_value(flat: Array, shape: tuple[int, ...], i: float, j: float, k: float) -> float:
+    """The cubic B-spline with these [k, j, i] coefficients."""
+    (i0, i1, i2, i3), (w0, w1, w2, w3) = _spline_taps(i, shape[2], 1)
+    rows, row_weights = _spline_taps(j, shape[1], shape[2])
+    planes, plane_weights = _spline_taps(k, shape[0], shape[1] * shape[2])
+    total = float32(0)
+    for a in range(4):
+        for b in range(4):
+            at = planes[a] + rows[b]
+            along = w0 * flat[at + i0] + w1 * flat[at + i1] + w2 * flat[at + i2] + w3 * flat[at + i3]
+            total += plane_weights[a] * row_weights[b] * along
+    return total

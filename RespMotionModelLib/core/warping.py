@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from .filters import apply_taps, spline_taps
 from .grid import Array, Grid
-from .interpolation import Triple, locate, transform, turn, value, value_and_slope, vector
+from .interpolation import Triple, locate, spline_value, transform, turn, value, value_and_slope, vector
 from .jit import inlined, kernel
 from .threads import run_in_slabs
 
@@ -31,8 +32,11 @@ def _sample(start: int, stop: int, array: Array, to_index: Array, points: Array,
             values[n, component] = value(flat, cell, component)
 
 
-def warp(voxels: Array, grid: Grid, target: Grid, field: Array, field_grid: Grid, *, nearest: bool = False) -> Array:
-    """result(x) = voxels(x + field(x)) for each x of `target`."""
+def warp(voxels: Array, grid: Grid, target: Grid, field: Array, field_grid: Grid, *, order: int = 1) -> Array:
+    """result(x) = voxels(x + field(x)) for each x of `target`.
+
+    `order` is 0 for the nearest voxel, 1 for linear, or 3 if `voxels` come from `spline_coefficients`.
+    """
     result = np.empty(target.shape, np.float32)
     run_in_slabs(
         _warp,
@@ -43,15 +47,20 @@ def warp(voxels: Array, grid: Grid, target: Grid, field: Array, field_grid: Grid
         grid.point_to_index,
         field,
         field_grid.point_to_index @ target.index_to_point,
-        nearest,
+        order,
         result,
     )
     return result
 
 
-def resample(voxels: Array, grid: Grid, target: Grid, *, nearest: bool = False) -> Array:
+def spline_coefficients(voxels: Array) -> Array:
+    """What `warp` needs to interpolate these voxels by a cubic spline, which hardly blurs them."""
+    return apply_taps(voxels, *map(spline_taps, voxels.shape))
+
+
+def resample(voxels: Array, grid: Grid, target: Grid) -> Array:
     """The same anatomy on another grid."""
-    return warp(voxels, grid, target, _STILL, grid, nearest=nearest)
+    return warp(voxels, grid, target, _STILL, grid)
 
 
 def mask_on(inside: Array, grid: Grid, target: Grid) -> Array:
@@ -68,7 +77,7 @@ def _warp(
     point_to_voxels: Array,
     field: Array,
     result_to_field: Array,
-    nearest: bool,
+    order: int,
     result: Array,
 ) -> None:
     flat_voxels, flat_field = voxels.reshape(-1), field.reshape(-1)
@@ -82,10 +91,13 @@ def _warp(
             shift, still = turn(point_to_voxels, x, y, z), transform(result_to_voxels, i, j, k)
             for axis in range(3):
                 source = still[axis] + shift[axis]
-                sources[i, axis] = np.floor(source + 0.5) if nearest else source
+                sources[i, axis] = np.floor(source + 0.5) if order == 0 else source
         for i in range(result.shape[2]):
-            cell = locate(voxels.shape, 1, sources[i, 0], sources[i, 1], sources[i, 2])
-            result[k, j, i] = value(flat_voxels, cell, 0)
+            x, y, z = sources[i, 0], sources[i, 1], sources[i, 2]
+            if order == 3:
+                result[k, j, i] = spline_value(flat_voxels, voxels.shape, x, y, z)
+            else:
+                result[k, j, i] = value(flat_voxels, locate(voxels.shape, 1, x, y, z), 0)
 
 
 def invert_points(field: Array, grid: Grid, points: Array) -> tuple[Array, Array]:

@@ -45,10 +45,16 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
 
 
-def _read_folder(folder: Path) -> Series:
+def image_files(folder: Path) -> list[Path]:
+    """The image files in a folder, in natural order."""
     files = sorted(filter(is_image_file, folder.iterdir()), key=lambda file: natural_order(file.name))
     if not files:
         raise RespMotionError(f"Found no frames in {folder}. Expected files that end in {', '.join(IMAGE_ENDINGS)}.")
+    return files
+
+
+def _read_folder(folder: Path) -> Series:
+    files = image_files(folder)
     for file in files:
         header = ImageFile(file).header
         if header.GetDimension() != 3 or header.GetNumberOfComponents() != 1:

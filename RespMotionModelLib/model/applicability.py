@@ -15,7 +15,7 @@ from .view import Evidence
 # Each source of error, in mm for each mm of its cause. Set on the phantom and on real cine.
 _OF_MOTION = 0.09  # the registration's own error grows with the motion
 _OF_LEFTOVER = 0.5
-_OF_EXTRAPOLATION = 0.45
+_OF_EXTRAPOLATION = 0.6
 _OF_LOST_SIMILARITY = 10.0  # mm when all similarity is lost
 _USUAL_LOSS = 0.1  # of the similarity, which ordinary breathing causes
 _LEAST_USUAL_SIMILARITY = 0.55

@@ -67,7 +67,7 @@ def choose_plane(reference: sitk.Image, basis: Basis, name: str, criterion: str,
         raise RespMotionError(f"The model holds only {held} planes, so it has no {name} one. Ask for '{held}'.")
     if criterion == "motion" and target is not None:
         raise RespMotionError("The 'motion' criterion takes no target. Use 'information'.")
-    layer_axis = int(np.argmax(np.abs(volume.axes[:, axis] @ basis.grid.axes)))
+    layer_axis = basis.grid.axis_along(volume.axes[:, axis])
     if criterion == "motion":
         layers = _motion_scores(basis, layer_axis)
     else:

@@ -3,7 +3,8 @@
 from .checking_jobs import CheckingJobs
 from .correction_jobs import CorrectionJobs
 from .modelling_jobs import ModellingJobs
+from .synthesis_jobs import SynthesisJobs
 
 
-class RespMotionLogic(ModellingJobs, CheckingJobs, CorrectionJobs):
+class RespMotionLogic(ModellingJobs, CheckingJobs, SynthesisJobs, CorrectionJobs):
     """The library's jobs on the nodes of a scene: `RespMotionLogic(slicer.mrmlScene)`."""

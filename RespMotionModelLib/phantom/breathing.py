@@ -37,10 +37,12 @@ class Breathing:
     """Breaths of the form sin^4, each with its own depth, period, baseline and share of chest motion.
 
     `patterns` follow each other and share `duration` seconds equally; the last goes on for as long again. Time 0 is
-    end-exhale and at rest.
+    end-exhale and at rest. `scale` multiplies every depth.
     """
 
-    def __init__(self, patterns: str | Sequence[str] = "normal", *, duration: float = 120.0, seed: int = 0) -> None:
+    def __init__(
+        self, patterns: str | Sequence[str] = "normal", *, duration: float = 120.0, seed: int = 0, scale: float = 1.0
+    ) -> None:
         names = [patterns] if isinstance(patterns, str) else list(patterns)
         for name in names:
             require_choice("breathing pattern", name, PATTERNS)
@@ -51,11 +53,14 @@ class Breathing:
         while starts[-1] < 2 * duration + 10:
             pattern = PATTERNS[names[min(int(starts[-1] / duration * len(names)), len(names) - 1)]]
             depth, period, chest, side, baseline = pattern.spread * random.normal(size=5).clip(-2, 2)
-            breaths.append((pattern.depth * (1 + depth), pattern.chest * (1 + 1.3 * chest), 0.5 * side, 5 * baseline))
+            breaths.append(
+                (scale * pattern.depth * (1 + depth), pattern.chest * (1 + 1.3 * chest), 0.5 * side, 5 * baseline)
+            )
             starts.append(starts[-1] + pattern.period * (1 + 0.6 * period))
         self._starts = np.array(starts)
         self._depth, self._chest, self._side, self._baseline = np.transpose(breaths)
         self._baseline[0] = 0
+        self.period = float(np.diff(starts).mean())
 
     def phase(self, times: ArrayLike) -> Array:
         """Breaths since time 0: whole at end-exhale, and a half at end-inhale."""

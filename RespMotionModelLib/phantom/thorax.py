@@ -44,6 +44,10 @@ class Phantom:
         self.breathing = breathing or Breathing(seed=seed)
         self._seed, self._noise, self._texture = seed, noise, make_texture(seed)
 
+    def without_noise(self) -> "Phantom":
+        """The same patient and breaths, on a perfect scanner."""
+        return Phantom(self.grid.size, breathing=self.breathing, seed=self._seed, noise=0)
+
     def image(self, time: float, *, grid: Grid | None = None, contrast: str = "mri") -> sitk.Image:
         """A scan at `time`, on any grid. MRI has coil shading, Rician noise and, as a navigator, flicker."""
         require_choice("contrast", contrast, CONTRASTS)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.filters import smooth
+from ..core.body import busiest_point
 from ..core.grid import PLANE_NORMALS, Array, Grid
 from ..io.atomic import PathLike, whole_files
 from ..io.tables import write_table
@@ -117,9 +117,7 @@ def _positions(validation: Validation) -> bytes:
 
 def _overlays(validation: Validation) -> bytes:
     example, grid = validation.example, Grid.of(validation.reference)
-    nodes = example.deformation.grid
-    moves = smooth(np.abs(example.deformation.field[..., 2]), 30 / np.array(nodes.spacing[::-1]))
-    busiest = nodes.points().reshape(-1, 3)[np.argmax(moves)]
+    busiest = busiest_point(np.abs(example.deformation.field[..., 2]), example.deformation.grid)
     planes = ("coronal", "sagittal") if grid.plane_axis is None else (grid.plane_name,)
     sections = [Section(grid, plane, busiest) for plane in planes]
     figure = new_figure(10.5, 4)

@@ -88,3 +88,27 @@ class Case:
 
     def navigator(self, time, plane="coronal", phantom=None):
         return (phantom or self.phantom).image(time, grid=self.phantom.plane(plane), contrast="navigator")
+
+
+def sorted_within_one_bin(sorting, breathing):
+    """The share of slices within one of ten bins of their true phase, which is linear between true end-inhales."""
+    fine = np.arange(0, sorting.times[-1] + 10, 0.01)
+    peaks = fine[np.flatnonzero(np.diff(np.floor(breathing.phase(fine) + 0.5)))]
+    truth = np.interp(sorting.times, np.r_[2 * peaks[0] - peaks[1], peaks], np.arange(len(peaks) + 1))
+    return np.mean(np.abs((np.round(10 * sorting.phases) - np.round(10 * truth) + 5) % 10 - 5) <= 1)
+
+
+def error_removed(synthetic, original, phantom):
+    """The share of the RMS error against the noise-free phantom that is gone, in a box around the diaphragm."""
+    x, y, z = np.moveaxis(original.grid.points(), -1, 0)
+    around, clean = (np.abs(x) < 126) & (np.abs(y) < 66) & (z > -65) & (z < 15), phantom.without_noise()
+    truth = np.array([array(clean.image(time, grid=original.grid))[around] for time in original.times], float)
+    after, before = (
+        np.linalg.norm([array(frame)[around] for frame in series] - truth) for series in (synthetic, original)
+    )
+    return 1 - after / before
+
+
+def amplitude_kept(smooth, motion, points):
+    after, before = (np.ptp([d.move_points(points) for d in each], axis=0) for each in (smooth, motion))
+    return np.linalg.norm(after, axis=1).mean() / np.linalg.norm(before, axis=1).mean()

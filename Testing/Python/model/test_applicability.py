@@ -3,6 +3,7 @@ import pytest
 import SimpleITK as sitk
 from support import distances
 
+import RespMotionModelLib as rmm
 from RespMotionModelLib.model.applicability import PaperRule
 
 

@@ -1,0 +1,1 @@
+"""Sorting slices, remodelling the fields, and synthetic 4-D images."""

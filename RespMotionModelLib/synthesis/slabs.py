@@ -1,0 +1,151 @@
+"""The default remodelling: find the slices that came from a breath of another depth, and learn the motion without them.
+
+It works on displacements from end-exhale. Breaths of any depth start from there, so a wrong depth scales them.
+"""
+
+import numpy as np
+
+from ..core.errors import RespMotionError
+from ..core.filters import shrink
+from ..core.grid import Array, Grid
+from ..core.jacobian import unfolded
+from ..core.motion import Motion
+from ..core.progress import Progress, report
+from ..core.series import Series
+from ..core.threads import map_threaded
+from ..core.warping import invert_points, sample, warp
+from ..model.motion_model import moving_nodes
+from ..model.pca import principal_components
+from ..registration.engine import Registration
+from ..registration.region import around_body
+
+_SPACING = 3.0  # mm; the pixels that slices are judged on
+_DEPTHS = np.linspace(0.4, 1.6, 7)  # of the modelled motion
+_LEAST_MOTION = 2.0  # mm; in a phase that moves less, a wrong depth does not show
+_WRONG_DEPTH = 0.25  # of the usual one
+_CLEARLY_BETTER = 0.88  # ratio of squared differences
+_SLIDE = 0.45  # of the largest motion: neighbours that differ by more lie across a sliding surface
+
+# The sigma in mm of the smoothing across the slices, and the harmonics of the cycle.
+_ROUGH = (30.0, 2)  # for a first model, which no single slab may bend
+_MENDED = (7.0, 2)
+_UNCHECKED = (10.0, 3)  # where there are no frames to find wrong slices in
+_CLEAN = (0.0, 3)
+
+
+def robust_fields(
+    motion: Motion, normal: Array, progress: Progress | None, *, harmonics: int | None = None, modes: int = 3
+) -> Array:
+    """The remodelled fields of slices that were acquired across `normal`."""
+    if min(modes, 1 if harmonics is None else harmonics) < 1:
+        raise RespMotionError("Expected 1 or more modes and harmonics.")
+    if len(motion) < (needed := 2 * (harmonics or 2) + 1):
+        raise RespMotionError(
+            f"Found {len(motion)} phases. A closed cycle of {harmonics or 2} harmonics needs at least {needed}."
+        )
+    grid, body = motion.grid, moving_nodes(motion)
+    axis, exhale = grid.axis_along(normal), _end_exhale(motion, body)
+    fields, (reach, usual) = _from_phase(motion.fields, grid, exhale), _UNCHECKED
+    if axis == grid.plane_axis:
+        reach, usual = _CLEAN
+    elif motion.series is not None:
+        mended = _without_wrong_slices(fields, grid, body, motion.series, exhale, normal, progress)
+        fields, (reach, usual) = (fields, _CLEAN) if mended is None else (mended, _MENDED)
+    report(progress, 0.9, "Remodelling")
+    fields = _smoothed(fields, body, axis, reach / grid.spacing[axis], harmonics or usual, modes, _SLIDE)
+    fields = np.array(list(map_threaded(lambda field: unfolded(field, grid), list(fields))))
+    return _from_phase(fields, grid, motion.reference_index)
+
+
+def _end_exhale(motion: Motion, body: Array) -> int:
+    """The phase in which the body lies farthest towards the head, or the reference if that is nearly as far."""
+    heights = motion.fields[..., 2][:, body].mean(axis=1)
+    near_enough = heights.max() - heights[motion.reference_index] <= 0.05 * np.ptp(heights)
+    return motion.reference_index if near_enough else int(heights.argmax())
+
+
+def _from_phase(fields: Array, grid: Grid, phase: int) -> Array:
+    """The same motion, as displacements from another phase."""
+    nodes = grid.points()
+    sources = invert_points(fields[phase], grid, nodes)[0]
+    moved = np.array([sources - nodes + sample(field, grid, sources) for field in fields], np.float32)
+    moved[phase] = 0
+    return moved
+
+
+def _smoothed(fields: Array, body: Array, axis: int, sigma: float, harmonics: int, modes: int, slide: float) -> Array:
+    """A closed cycle of few harmonics and modes, smoothed by `sigma` nodes along a grid axis but not across a slide."""
+    angles = 2 * np.pi * np.outer(np.arange(len(fields)) / len(fields), np.arange(1, harmonics + 1))
+    waves = np.c_[np.ones(len(fields)), np.cos(angles), np.sin(angles)]
+    components = principal_components(
+        np.tensordot((waves @ np.linalg.pinv(waves)).astype(np.float32), fields, 1), body, modes
+    )
+    if sigma == 0 or len(components.modes) == 0:
+        return components.fields()
+    parts = np.moveaxis(np.concatenate([components.modes, components.mean[None]]), 3 - axis, 1)
+    main, count = parts[0], parts.shape[1]
+    slide *= np.percentile(np.linalg.norm(components.modes[0][body], axis=-1), 95)
+    total, weights = parts.copy(), np.ones((*main.shape[:-1], 1), np.float32)
+    for offset in range(1, min(int(2.5 * sigma) + 1, count)):
+        bend = np.sum((main[offset:] - main[:-offset]) ** 2, axis=-1, keepdims=True)
+        weight = np.exp(-0.5 * (offset / sigma) ** 2 - 0.5 * (bend / slide**2) ** 2).astype(np.float32)
+        for here, there in ((np.s_[offset:], np.s_[:-offset]), (np.s_[:-offset], np.s_[offset:])):
+            total[:, here] += weight * parts[:, there]
+            weights[here] += weight
+    parts = np.moveaxis(total / weights, 1, 3 - axis)
+    return components._replace(mean=parts[-1], modes=parts[:-1]).fields()
+
+
+def _without_wrong_slices(
+    fields: Array, nodes: Grid, body: Array, series: Series, exhale: int, normal: Array, progress: Progress | None
+) -> Array | None:
+    """The fields, with each phase that has wrong slices registered again without them. None if no phase has any."""
+    axis, node_axis = (each.axis_along(normal) for each in (series.grid, nodes))
+    size = np.where(np.arange(3) == axis, series.grid.size, series.grid.coarsened(_SPACING).size)
+    grid, phases = series.grid.resized(size), range(len(series))
+    volumes = list(map_threaded(lambda phase: shrink(series.voxels(phase), grid.shape), phases))
+    rough = _smoothed(
+        fields, body, node_axis, _ROUGH[0] / nodes.spacing[node_axis], _ROUGH[1], modes=2, slide=3 * _SLIDE
+    )
+    rough -= rough[exhale]
+    moving = [
+        phase for phase in phases if np.percentile(np.linalg.norm(rough[phase][body], axis=-1), 90) > _LEAST_MOTION
+    ]
+    report(progress, 0.2, "Finding slices from other breaths")
+    mended = map_threaded(
+        lambda phase: _mended(volumes[phase], volumes[exhale], grid, axis, rough[phase], nodes), moving
+    )
+    again = {phase: voxels for phase, voxels in zip(moving, mended, strict=True) if voxels is not None}
+    if not again:
+        return None
+    report(progress, 0.5, "Registering without them")
+    registration, points = Registration(volumes[exhale], grid, around_body(volumes[exhale], grid)), nodes.points()
+    result = fields.copy()
+    for phase, field in zip(again, map_threaded(registration.fit, list(again.values())), strict=True):
+        result[phase] = sample(field, registration.nodes, points)
+    return result
+
+
+def _mended(volume: Array, exhale: Array, grid: Grid, axis: int, field: Array, nodes: Grid) -> Array | None:
+    """The volume, with the model's prediction in place of each slice that fits another depth than most do."""
+    points = nodes.points()
+    predictions = [
+        warp(
+            exhale,
+            grid,
+            grid,
+            (invert_points(np.float32(depth) * field, nodes, points)[0] - points).astype(np.float32),
+            nodes,
+        )
+        for depth in _DEPTHS
+    ]
+    in_plane = tuple(other for other in range(3) if other != 2 - axis)
+    costs = np.array([np.square(volume - prediction).mean(axis=in_plane) for prediction in predictions])
+    best, slices = costs.argmin(axis=0), np.arange(costs.shape[1])
+    # Each slice votes for the depths that fit it. The modelled depth wins a tie.
+    votes = np.sum(1 - (costs - costs.min(axis=0)) / (np.ptp(costs, axis=0) + 0.3 * costs.min(axis=0) + 1e-20), axis=1)
+    usual = int(np.argmax(votes * np.exp(-0.5 * (_DEPTHS - 1) ** 2)))
+    wrong = (np.abs(_DEPTHS[best] / _DEPTHS[usual] - 1) > _WRONG_DEPTH) & (
+        costs[best, slices] < _CLEARLY_BETTER * costs[usual]
+    )
+    return np.where(np.expand_dims(wrong, in_plane), predictions[usual], volume) if wrong.any() else None

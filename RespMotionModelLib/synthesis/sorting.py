@@ -1,0 +1,161 @@
+"""Sorting multi-slice cine into the phases of one breath."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from ..core.errors import RespMotionError, require_choice
+from ..core.grid import Array, Grid
+from ..core.images import cast_like, voxels_of
+from ..core.progress import Progress, portion, reporting
+from ..core.series import Series, as_series
+from ..core.stacks import stack
+from ..core.threads import map_threaded
+from ..core.trace import Trace
+from .cycles import amplitude_phases, breathing_period, inhale_peaks, phase_distance, phases_at
+from .surrogates import PositionSignals, position_signals, signed_changes
+
+_ASSUMED_INTERVAL = 1 / 3  # seconds between slices that come without times
+_FEWEST_FRAMES = 4  # at a position
+
+
+@dataclass(frozen=True, eq=False)
+class Sorting:
+    """How the slices were sorted. The first five arrays have an entry for each slice that was used, in time order."""
+
+    slices: Array
+    """The slice's index in the input."""
+    times: Array
+    positions: Array
+    signal: Array
+    phases: Array
+    peaks: Array
+    """The times of end-inhale."""
+    period: float
+    chosen: Array
+    """[phase, position]: which of the entries fills it."""
+
+    @property
+    def empty_bins(self) -> Array:
+        """Rows of (phase, position) that no slice fell into, and that took the nearest one."""
+        count = len(self.chosen)
+        return np.argwhere(phase_distance(self.phases[self.chosen], np.arange(count)[:, None] / count) > 0.5 / count)
+
+    @property
+    def end_exhale(self) -> int:
+        """The phase whose signal is lowest."""
+        return int(np.argmin(np.median(self.signal[self.chosen], axis=1)))
+
+    def table(self) -> dict[str, Array]:
+        return {
+            "slice": self.slices,
+            "time": self.times,
+            "position": self.positions,
+            "signal": self.signal,
+            "phase": self.phases,
+        }
+
+    def peak_table(self) -> dict[str, Array]:
+        return {"time": self.peaks, "signal": np.interp(self.peaks, self.times, self.signal)}
+
+
+class SortedSeries(Series):
+    """The volumes of one breath, from end-inhale on, with the `sorting` that made them."""
+
+    def __init__(self, volumes: Iterable[sitk.Image], sorting: Sorting) -> None:
+        count = len(sorting.chosen)
+        super().__init__(volumes, sorting.period * np.arange(count) / count)
+        self.sorting = sorting
+
+
+def sort_slices(
+    slices: Series | Iterable[sitk.Image],
+    phases: int = 10,
+    *,
+    surrogate: str | Trace = "image",
+    bins: str = "phase",
+    peaks: ArrayLike | None = None,
+    drop: int = 2,
+    progress: Progress | None = None,
+) -> SortedSeries:
+    """Volumes at evenly spaced phases. Phase 0 is end-inhale, and `.sorting.end_exhale` says which is end-exhale.
+
+    `surrogate` is "image", the body's "area", or a trace on the slices' clock. `bins` is "phase" or "amplitude".
+    `peaks` replaces the times of end-inhale that were found. The first `drop` frames at each position, which have not
+    reached a steady state, are left out.
+    """
+    require_choice("kind of bins", bins, ("phase", "amplitude"))
+    if not isinstance(surrogate, Trace):
+        require_choice("surrogate", surrogate, ("image", "area"))
+    if not isinstance(phases, int | np.integer) or not 2 <= phases <= 100 or drop < 0:
+        raise RespMotionError(f"Expected 2 to 100 phases and 0 or more frames to drop, and found {phases} and {drop}.")
+    series = as_series(slices).loaded(portion(progress, 0, 0.3))
+    axis = series.grid.plane_axis
+    if axis is None or series.grid.size[axis] != 1:
+        raise RespMotionError(f"Expected single slices to sort, and found frames of {series.grid}.")
+    grid, layers = stack([Grid.of(image).with_last_axis(axis) for image in series])
+    clock = _ASSUMED_INTERVAL * np.arange(len(series)) if series.times is None else series.times
+
+    def pixels(indices: Iterable[int]) -> Array:
+        return np.array([voxels_of(series[index], f"Slice {index}").take(0, 2 - axis) for index in indices])
+
+    order = np.argsort(clock, kind="stable")
+    groups = [order[layers[order] == layer][drop:] for layer in range(grid.size[2])]
+    if len(fewest := min(groups, key=len)) < _FEWEST_FRAMES:
+        raise RespMotionError(
+            f"A position has only {len(fewest)} usable frames: less than one breath. Acquire for longer."
+        )
+    used = order[np.isin(order, np.concatenate(groups))]
+    times = clock[used]
+    if np.median(np.diff(times)) <= 0:
+        raise RespMotionError(
+            "Most slices share their time with another. Expected the time at which each was acquired."
+        )
+
+    if isinstance(surrogate, Trace):
+        signal = surrogate.at(None if series.times is None else times)
+        within = (surrogate.times >= times[0] - 5) & (surrogate.times <= times[-1] + 5)
+        curve = surrogate.times[within], surrogate.values[within]
+    else:
+        found = map_threaded(lambda group: position_signals(pixels(group), grid.slice_at(2, 0)), groups)
+        signals = list(reporting(found, len(groups), portion(progress, 0.3, 1), "Finding the breathing"))
+        signal = _joined(signals, groups, surrogate, len(series))[used]
+        curve = times, signal
+    period = breathing_period(*curve)
+    tops = inhale_peaks(*curve, period) if peaks is None else np.unique(np.asarray(peaks, float))
+    if len(tops) < 2 or not np.isfinite(tops).all():
+        raise RespMotionError(
+            f"Found {len(tops)} peaks of breathing. Sorting needs at least 2, as finite times in seconds."
+        )
+    period = float(np.median(np.diff(tops))) if np.median(np.diff(tops)) < 1.5 * period else period
+    _require_a_breath_each([clock[group] for group in groups], period)
+    phase = phases_at(times, tops, period) if bins == "phase" else amplitude_phases(times, signal, period)
+
+    misses = phase_distance(phase, np.arange(phases)[:, None] / phases).round(3)  # a tie goes to the earlier slice
+    members = [np.flatnonzero(layers[used] == layer) for layer in range(grid.size[2])]
+    chosen = np.transpose([entries[misses[:, entries].argmin(axis=1)] for entries in members])
+    volumes = (grid.image(cast_like(pixels(used[row]), series[0])) for row in chosen)
+    return SortedSeries(volumes, Sorting(used, times, layers[used], signal, phase, tops, period, chosen))
+
+
+def _joined(signals: list[PositionSignals], groups: list[Array], kind: str, count: int) -> Array:
+    """One signal over all slices. Scaling each position's from 0 to 1 removes the trend that the anatomy causes."""
+    joined = np.zeros(count)
+    for group, values in zip(
+        groups, [each.area for each in signals] if kind == "area" else signed_changes(signals), strict=True
+    ):
+        low, high = np.percentile(values, [10, 95])
+        joined[group] = (values - low) / (high - low) if high > low else 0
+    return joined
+
+
+def _require_a_breath_each(times: list[Array], period: float) -> None:
+    for position, seconds in enumerate(times):
+        if (covered := np.ptp(seconds) * len(seconds) / (len(seconds) - 1)) < 0.95 * period:
+            raise RespMotionError(
+                f"Position {position} was imaged for {covered:.1f} s, which is less than one breath of {period:.1f} s. "
+                "Acquire two or three breaths at each position."
+            )

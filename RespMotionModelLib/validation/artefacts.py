@@ -1,0 +1,101 @@
+"""How much better synthetic phases are than the sorted ones, where there is no ground truth."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.body import busiest_point
+from ..core.errors import RespMotionError
+from ..core.filters import smooth
+from ..core.grid import Array, Grid, as_points
+from ..core.images import voxels_of
+from ..core.motion import Motion
+from ..core.progress import Progress, portion
+from ..core.series import Series
+from ..core.threads import map_threaded
+from ..core.warping import resample
+from ..model.motion_model import moving_nodes
+from ..model.pca import Components, principal_components
+from ..synthesis.trajectories import Agreement, compare_trajectories, cycle_in_step, track_template
+from .measures import correlation
+
+_BLUR = 3.0  # mm, in the plane, so that noise does not count
+
+
+def artefact_score(series: Series, plane: str | None = None) -> float:
+    """How much rougher the phases are across their slices than the smoothest phase, on average: 0 if all are alike.
+
+    Roughness is the RMS second difference from slice to slice. A slice from the wrong breath raises it.
+    """
+    grid = series.grid
+    axis = grid.slice_axis if plane is None else grid.axis_across(plane)
+    if grid.plane_axis is not None:
+        return np.nan
+    sigmas = [0 if other == axis else round(_BLUR / grid.spacing[other], 2) for other in (2, 1, 0)]
+
+    def roughness(phase: int) -> float:
+        return float(np.sqrt(np.mean(np.diff(smooth(series.voxels(phase), sigmas), 2, axis=2 - axis) ** 2)))
+
+    values = np.array(list(map_threaded(roughness, range(len(series)))))
+    return float(values.mean() / max(values.min(), 1e-30) - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class SynthesisReview:
+    """The original and the synthetic phases, side by side. `trajectories` are of the target, if one was given."""
+
+    original: Series
+    synthetic: Series
+    components: Components
+    scores: dict[str, float]
+    trajectories: dict[str, Array]
+    centre: Array
+
+    def agreements(self) -> dict[str, dict[str, Agreement]]:
+        return {
+            f"{a} and {b}": compare_trajectories(self.trajectories[a], self.trajectories[b])
+            for a, b in combinations(self.trajectories, 2)
+        }
+
+
+def review_synthesis(
+    motion: Motion,
+    synthetic: Series,
+    *,
+    target: ArrayLike | None = None,
+    cine: Series | None = None,
+    plane: str | None = None,
+    progress: Progress | None = None,
+) -> SynthesisReview:
+    """Compare the frames of a registered `motion` with synthetic ones at the same phases.
+
+    `target` is a point of the reference to follow in both, and in a `cine` through it.
+    """
+    series = {"original": motion.frames, "synthetic": synthetic}
+    if len(synthetic) != len(motion) or (cine is not None and target is None):
+        raise RespMotionError("Expected a synthetic frame for each original one, and a target if there is a cine.")
+    components, trajectories = principal_components(motion.fields, moving_nodes(motion), 8), {}
+    if target is not None:
+        centre = as_points(target)
+        for step, (name, each) in enumerate(series.items()):
+            trajectories[name] = track_template(
+                each, centre, frame=motion.reference_index, progress=portion(progress, step / 3, (step + 1) / 3)
+            )
+        if cine is not None:
+            path = track_template(cine, centre, frame=_most_like(cine, motion), progress=portion(progress, 2 / 3, 1))
+            trajectories["cine"] = cycle_in_step(cine.times, path, trajectories["synthetic"])
+    else:
+        centre = busiest_point(np.ptp(motion.fields[..., 2], axis=0) * moving_nodes(motion), motion.grid)
+    scores = {name: artefact_score(each, plane) for name, each in series.items()}
+    return SynthesisReview(motion.frames, synthetic, components, scores, trajectories, centre)
+
+
+def _most_like(cine: Series, motion: Motion) -> int:
+    """The frame of a cine that shows the reference's state, and so has the target at its point."""
+    shown = resample(voxels_of(motion.reference), Grid.of(motion.reference), cine.grid)
+    within = Grid.of(motion.reference).contains(cine.grid.points())
+    if not within.any():
+        raise RespMotionError("The cine does not pass through the volumes. Check that both have their true positions.")
+    return int(np.argmax([correlation(cine.voxels(frame)[within], shown[within]) for frame in range(len(cine))]))

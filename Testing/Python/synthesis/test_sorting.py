@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from support import array, centred_grid, sorted_within_one_bin
+
+import RespMotionModelLib as rmm
+from RespMotionModelLib.mrml.tables import columns_of
+from RespMotionModelLib.mrml.volumes import add_series, series_of
+from RespMotionModelLib.phantom.acquisitions import multi_slice_cine
+
+PHANTOM = rmm.Phantom(breathing=rmm.Breathing("irregular", duration=150, seed=4))
+AXIAL = centred_grid((120, 80, 10), (3, 3, 8), centre=(0, 0, -25))
+STACKS = {
+    "axial": AXIAL,
+    "sagittal": centred_grid((10, 80, 100), (8, 3, 3), centre=(-70, 0, 0)).with_last_axis(0),
+    "coronal": centred_grid((120, 10, 100), (3, 8, 3)).with_last_axis(1),
+}
+
+
+@pytest.fixture(scope="module")
+def slices():
+    return multi_slice_cine(PHANTOM, AXIAL).loaded()
+
+
+@pytest.mark.parametrize(
+    ("plane", "surrogate"), [*((plane, "image") for plane in STACKS), ("axial", "area"), ("sagittal", "area")]
+)
+def test_slices_reach_their_true_phase_and_end_exhale_is_named_rightly(plane, surrogate):
+    phases = rmm.sort_slices(multi_slice_cine(PHANTOM, STACKS[plane]), surrogate=surrogate)
+    sorting = phases.sorting
+    assert phases.grid.matches(STACKS[plane])
+    assert sorted_within_one_bin(sorting, PHANTOM.breathing) >= 0.9
+    depths = np.mean([[-PHANTOM.lesion(time)[2] for time in row] for row in sorting.times[sorting.chosen]], axis=1)
+    assert depths.argmax() == 0
+    assert depths[sorting.end_exhale] < depths.min() + 0.5
+    assert np.all(sorting.slices % 32 >= 2)
+
+
+def test_each_volume_is_made_of_the_chosen_slices_in_any_order_of_input(slices):
+    phases = rmm.sort_slices(slices)
+    sources = phases.sorting.slices[phases.sorting.chosen[3]]
+    np.testing.assert_array_equal(array(phases[3]), np.concatenate([array(slices[n]) for n in sources]))
+    shuffled = rmm.sort_slices(slices.select(np.random.default_rng(0).permutation(len(slices))))
+    np.testing.assert_array_equal(array(shuffled[3]), array(phases[3]))
+
+
+def test_a_trace_with_amplitude_bins_evens_out_the_depth(slices):
+    times = np.arange(0, 113, 0.04)
+    trace = rmm.Trace(times, PHANTOM.breathing.depth(times))
+    sortings = [rmm.sort_slices(slices, surrogate=trace, bins=bins).sorting for bins in ("phase", "amplitude")]
+    assert sorted_within_one_bin(sortings[0], PHANTOM.breathing) > 0.98
+    by_phase, by_amplitude = (trace.at(each.times)[each.chosen].std(axis=1).max() for each in sortings)
+    assert by_amplitude < by_phase
+
+
+def test_corrected_peaks_are_used_and_empty_bins_reported(slices):
+    sorting = rmm.sort_slices(slices, 20, peaks=np.arange(0, 113, 4.0)).sorting  # 12 frames a breath for 20 bins
+    np.testing.assert_allclose(np.cos(2 * np.pi * sorting.phases), np.cos(np.pi * sorting.times / 2), atol=1e-6)
+    assert len(sorting.empty_bins) == 8 * 10
+
+
+def test_unusable_acquisitions_get_clear_errors(slices):
+    still = rmm.Series(
+        [sitk.AdditiveGaussianNoise(slices[32 * (n // 32) + 5], 20, seed=n + 1) for n in range(320)], slices.times
+    )
+    for series, message in [
+        (still, "no breathing"),
+        (slices.select([n for n in range(320) if n // 32 != 4 or n % 32 < 9]), "Position 4 .* less than one breath"),
+        (slices.select([n for n in range(320) if n // 32 != 4]), "may be missing"),
+        (PHANTOM.series([0, 1], grid=AXIAL), "single slices"),
+    ]:
+        with pytest.raises(rmm.RespMotionError, match=message):
+            rmm.sort_slices(series)
+
+
+def test_the_command_sorts_a_folder_and_takes_corrected_peaks(respmotion, slices, tmp_path):
+    for index, image in enumerate(slices):
+        rmm.write_image(image, tmp_path / "slices" / f"{index}.nrrd")
+    assert respmotion("sort", tmp_path / "slices", "-o", tmp_path / "a")["end_exhale_phase"] in (4, 5, 6)
+    respmotion("sort", tmp_path / "slices", "--peaks", tmp_path / "a" / "peaks.csv", "-o", tmp_path / "b")
+    first, second = (array(rmm.read_series(tmp_path / run / "phases.seq.nrrd")[0]) for run in "ab")
+    np.testing.assert_array_equal(first, second)
+    assert rmm.ncc(AXIAL.image(first), PHANTOM.image(2.2, grid=AXIAL)) > 0.85
+
+
+def test_the_logic_sorts_a_sequence(slices, scene, logic):
+    node, expected = logic.sort_slices(add_series(scene, slices, "Slices")), rmm.sort_slices(slices)
+    np.testing.assert_array_equal(array(series_of(node)[2]), array(expected[2]))
+    np.testing.assert_allclose(
+        columns_of(node.GetNodeReference("RespMotionModel.peaks"))["time"], expected.sorting.peaks, atol=0.01
+    )
