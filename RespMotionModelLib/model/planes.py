@@ -18,7 +18,7 @@ CRITERIA = ("information", "motion")
 _PIXEL = 3.0  # mm, as the tracker's
 _TILE = 15.0  # mm
 _NOISE = 0.03  # of the intensity range
-_SLACK = 0.4  # mm, as the tracker's
+_SLACK = 2.0  # mm; far more than the tracker allows, so that a few sharp edges cannot outvote a well-filled slice
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,9 +25,10 @@ _BLUR = 3.0  # mm, in the plane, so that noise does not count
 
 
 def artefact_score(series: Series, plane: str | None = None) -> float:
-    """How much rougher the phases are across their slices than the smoothest phase, on average: 0 if all are alike.
+    """How much the seams between slices stand out, in per cent: a few in clean phases, and more with broken ones.
 
-    Roughness is the RMS second difference from slice to slice. A slice from the wrong breath raises it.
+    A seam's step is the mean difference between its two slices. The score is the RMS share by which steps depart from
+    those of the seams beside them, less what all phases have in common.
     """
     grid = series.grid
     axis = grid.slice_axis if plane is None else grid.axis_across(plane)
@@ -35,11 +36,12 @@ def artefact_score(series: Series, plane: str | None = None) -> float:
         return np.nan
     sigmas = [0 if other == axis else round(_BLUR / grid.spacing[other], 2) for other in (2, 1, 0)]
 
-    def roughness(phase: int) -> float:
-        return float(np.sqrt(np.mean(np.diff(smooth(series.voxels(phase), sigmas), 2, axis=2 - axis) ** 2)))
+    def steps(phase: int) -> Array:
+        slices = np.moveaxis(smooth(series.voxels(phase), sigmas), 2 - axis, 0)
+        return np.log(np.abs(np.diff(slices, axis=0)).mean(axis=(1, 2), dtype=float) + 1e-12)
 
-    values = np.array(list(map_threaded(roughness, range(len(series)))))
-    return float(values.mean() / max(values.min(), 1e-30) - 1)
+    departures = np.diff(list(map_threaded(steps, range(len(series)))), 2, axis=1) / 2
+    return float(100 * np.sqrt(np.mean((departures - np.median(departures, axis=0)) ** 2)))
 
 
 @dataclass(frozen=True, eq=False)
