@@ -13,7 +13,7 @@ from .grid import Array, Grid, as_points
 from .images import cast_like, is_label_image, voxels_of
 from .warping import invert_points, sample, warp
 
-_INVERSE_SPACING = 4.0  # mm; the inverse bends between the field's nodes, so its own are closer
+_INVERSE_SPACING = 3.4  # mm; the inverse bends between the field's nodes, so its own are closer
 
 
 class Deformation:
@@ -67,7 +67,7 @@ class Deformation:
     @cached_property
     def inverse(self) -> Deformation:
         """The deformation from the frame to the reference, on a finer grid over the same box."""
-        splits = np.clip(np.ceil(np.divide(self.grid.spacing, _INVERSE_SPACING)), 1, 3)
+        splits = np.clip(np.round(np.divide(self.grid.spacing, _INVERSE_SPACING)), 1, 3)
         if self.grid.plane_axis is not None:
             splits[self.grid.plane_axis] = 1
         size, spacing = (np.array(self.grid.size) - 1) * splits + 1, self.grid.spacing / splits

@@ -150,7 +150,11 @@ class Grid:
 
     def points(self) -> Array:
         """Every voxel's centre, as [k, j, i, 3]."""
-        return self.points_at(np.moveaxis(np.indices(self.shape)[::-1], 0, -1))
+        i, j, k = (
+            np.outer(np.arange(size), step)
+            for size, step in zip(self.size, self.index_to_point[:3, :3].T, strict=False)
+        )
+        return (k[:, None, None] + j[:, None] + self.origin) + i
 
     def distance_outside(self, points: ArrayLike) -> Array:
         """How many mm each point lies outside the grid's box; 0 within it."""

@@ -10,6 +10,7 @@ from ..model.motion_model import build_model, load_model
 from ..model.planes import Plane
 from ..model.tracker import target_points
 from ..model.tracks import deformations_from, track_table
+from ..phantom.sample import sample_series
 from ..registration.register import register
 from .jobs import Jobs
 from .models import add_model, model_of
@@ -26,6 +27,16 @@ class ModellingJobs(Jobs):
         return self._job(
             lambda report: read_series(path).loaded(report),
             lambda series: add_series(self.scene, series, name),
+            progress,
+        )
+
+    def load_sample(self, *, progress: Progress | None = None) -> Node:
+        """The phantom's volumes. They refer to later navigator slices as "RespMotionModel.slices"."""
+        return self._job(
+            sample_series,
+            lambda both: add_series(
+                self.scene, both[0], "Phantom volumes", slices=add_series(self.scene, both[1], "Phantom slices")
+            ),
             progress,
         )
 
@@ -80,6 +91,7 @@ class ModellingJobs(Jobs):
                 model=model,
             )
             table.SetAttribute(PREFIX + "Centre", " ".join(map(str, found.grid.centre * FLIP[:3])))
+            table.SetAttribute(PREFIX + "Plane", plane)
             return table
 
         return self._job(lambda _: learned.best_plane(plane, criterion=criterion, target=aim), add, None)

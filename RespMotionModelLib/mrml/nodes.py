@@ -51,16 +51,23 @@ def add_node(scene: Node, class_name: str, name: str, kind: str | None = None, *
 
 
 @contextlib.contextmanager
-def all_or_nothing(scene: Node) -> Iterator[None]:
-    """If the block fails, remove the nodes that it added."""
-    before = {node.GetID() for node in scene.GetNodes()}
+def all_or_nothing(scene: Node) -> Iterator[list[Node]]:
+    """If the block fails, remove the nodes that it added. If not, they end up in the list that is yielded."""
+    before, added = {node.GetID() for node in scene.GetNodes()}, list[Node]()
     try:
-        yield
+        try:
+            yield added
+        finally:
+            added += [node for node in scene.GetNodes() if node.GetID() not in before]
     except BaseException:
-        for node in reversed([node for node in scene.GetNodes() if node.GetID() not in before]):
-            if node.GetScene() is not None:
-                scene.RemoveNode(node)
+        remove_nodes(added)
         raise
+
+
+def remove_nodes(nodes: list[Node]) -> None:
+    for node in reversed(nodes):
+        if node.GetScene() is not None and node.GetSingletonTag() is None and node.GetScene().IsNodePresent(node):
+            node.GetScene().RemoveNode(node)
 
 
 def to_array(matrix: vtk.vtkMatrix4x4) -> Array:

@@ -9,6 +9,7 @@ from ..model.tracker import target_points
 from ..synthesis.remodel import remodel
 from ..synthesis.sorting import SortedSeries, sort_slices
 from ..synthesis.synthesize import synthesize
+from ..synthesis.trajectories import DIRECTIONS
 from ..validation.artefacts import SynthesisReview, review_synthesis
 from .jobs import Jobs
 from .nodes import PREFIX, Node, linked
@@ -31,7 +32,7 @@ class SynthesisJobs(Jobs):
             sorting = volumes.sorting
             signal, peaks = (
                 add_table(self.scene, sorting.table(), "Breathing signal"),
-                add_table(self.scene, sorting.peak_table(), "Peaks", "Peaks"),
+                add_table(self.scene, sorting.peak_table(), "Peaks", "Peaks", slices=slices),
             )
             node = add_series(self.scene, volumes, "Phases", signal=signal, peaks=peaks)
             node.SetAttribute(PREFIX + "EndExhale", str(sorting.end_exhale))
@@ -94,6 +95,18 @@ class SynthesisJobs(Jobs):
                     for name, each in row.items()
                     for key, value in zip(("CC", "D"), each, strict=True)
                 }
-            return add_table(self.scene, {"figure": list(figures), "value": list(figures.values())}, "Synthesis review")
+            paths = {
+                f"{name} {direction}": path[:, axis] - path[0, axis]
+                for name, path in review.trajectories.items()
+                for direction, axis in DIRECTIONS.items()
+            }
+            links = (
+                {"trajectories": add_table(self.scene, {"phase": range(len(motion)), **paths}, "Trajectories")}
+                if paths
+                else {}
+            )
+            return add_table(
+                self.scene, {"figure": list(figures), "value": list(figures.values())}, "Synthesis review", **links
+            )
 
         return self._job(work, add, progress)

@@ -20,6 +20,7 @@ from ..registration.engine import Registration
 from ..registration.region import around_body
 
 _SPACING = 3.0  # mm; the pixels that slices are judged on
+_PREDICTION_SPACING = 8.0  # mm between the nodes of the predictions that they are compared with
 _DEPTHS = np.linspace(0.4, 1.6, 7)  # of the modelled motion
 _LEAST_MOTION = 2.0  # mm; in a phase that moves less, a wrong depth does not show
 _WRONG_DEPTH = 0.25  # of the usual one
@@ -128,14 +129,15 @@ def _without_wrong_slices(
 
 def _mended(volume: Array, exhale: Array, grid: Grid, axis: int, field: Array, nodes: Grid) -> Array | None:
     """The volume, with the model's prediction in place of each slice that fits another depth than most do."""
-    points = nodes.points()
+    coarse = nodes.coarsened(_PREDICTION_SPACING)
+    points = coarse.points()
     predictions = [
         warp(
             exhale,
             grid,
             grid,
             (invert_points(np.float32(depth) * field, nodes, points)[0] - points).astype(np.float32),
-            nodes,
+            coarse,
         )
         for depth in _DEPTHS
     ]

@@ -87,24 +87,20 @@ def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tupl
     series, grid = motion.frames, Grid.of(motion.reference)
     reach = np.percentile(np.abs(thinned(motion.fields[..., 2])), 99)
     wide = grid.grown(grid.axis_across("axial"), 0 if grid.plane_axis == grid.axis_across("axial") else reach)
-    view = np.pad(np.ones(grid.coarsened(6).shape, np.float32), 1)
+    small = grid.coarsened(5)
+    view = np.pad(np.ones(small.shape, np.float32), 1)
 
-    def brought_back(index: int) -> Array:
+    def brought_back(index: int) -> tuple[Array, Array]:
         field = motion.fields[index]
-        seen = warp(view, grid.coarsened(6).padded(), wide, field, motion.grid)
-        return np.stack(
-            [
-                warp(spline_coefficients(series.voxels(index)), grid, wide, field, motion.grid, order=3),
-                np.maximum(2 * seen - 1, 1e-4),
-            ]
-        )
+        seen = smooth(warp(view, small.padded(), wide.coarsened(5), field, motion.grid), 0, wide.shape)
+        coefficients = spline_coefficients(series.voxels(index))
+        return warp(coefficients, grid, wide, field, motion.grid, order=3), np.maximum(2 * seen - 1, 1e-4)
 
     aligned = list(
         reporting(map_threaded(brought_back, range(len(motion))), len(motion), progress, "Averaging the phases")
     )
-    centre = np.empty(wide.shape, np.float32)
-    for k in range(len(centre)):  # a plane at a time, which spares a copy of all phases
-        centre[k] = np.median([voxels[k] for voxels, _ in aligned], axis=0)
+    planes = map_threaded(lambda k: np.sort([voxels[k] for voxels, _ in aligned], axis=0), range(wide.size[2]))
+    centre = np.array([(plane[(len(plane) - 1) // 2] + plane[len(plane) // 2]) / 2 for plane in planes])
     sigmas = [0 if axis == grid.plane_axis else round(2 / grid.spacing[axis], 2) for axis in (2, 1, 0)]
     usual = np.mean([np.percentile(np.abs(thinned(voxels) - thinned(centre)), 75) for voxels, _ in aligned])
     total, weights = np.zeros((2, *wide.shape), np.float32)

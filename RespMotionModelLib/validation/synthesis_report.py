@@ -33,7 +33,8 @@ def write_synthesis_report(review: SynthesisReview, path: PathLike) -> None:
     page.picture(as_png(figure), "Sagittal views")
 
     page.section(
-        "Artefact score", "By how many per cent the seams between slices stand out from those beside them. Lower is better."
+        "Artefact score",
+        "By how many per cent the seams between slices stand out from those beside them. Lower is better.",
     )
     page.table(("", "Score"), ((name, number(score)) for name, score in review.scores.items()))
 

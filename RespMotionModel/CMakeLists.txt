@@ -1,0 +1,5 @@
+slicerMacroBuildScriptedModule(
+  NAME RespMotionModel
+  SCRIPTS RespMotionModel.py
+  WITH_GENERIC_TESTS
+  )

@@ -1,0 +1,203 @@
+"""The panel: its controls, which of them can be used, and the running of their actions."""
+
+import contextlib
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+import vtk
+
+from ..core.errors import Cancelled, RespMotionError
+from .dependencies import ensure_installed
+from .settings import Settings
+
+# How to ask for a selector, where its name will not do.
+_WORDS = {
+    "pet": "PET frames",
+    "track": "a track result",
+    "motion": "a motion, or build a model",
+    "model": "or build a model",
+}
+
+# Each button and slider, with the selectors that it needs filled.
+_NEEDS = {
+    "load_sample": (),
+    "load_file": (),
+    "load_folder": (),
+    "build_model": ("volumes",),
+    "register": ("volumes",),
+    "find_plane": ("model",),
+    "update_model": ("model", "volumes"),
+    "open_model": (),
+    "save_model": ("model",),
+    "weight": ("model",),
+    "run_track": ("model", "slices"),
+    "export_track": ("track",),
+    "sort_slices": ("slices",),
+    "synthesize": ("volumes",),
+    "phase": ("clean_motion",),
+    "segment_lungs": ("motion",),
+    "compare_lungs": ("motion", "reference_lungs", "frame_lungs"),
+    "validate": ("motion",),
+    "attach": ("passenger",),
+    "correct_pet": ("pet", "track"),
+}
+
+_VOLUMES = ("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
+_MOTION = ("vtkMRMLSequenceNode", "RespMotionModel.Kind", "Motion")
+_FILTERS = {
+    **dict.fromkeys(("volumes", "slices", "cine", "pet"), _VOLUMES),
+    **dict.fromkeys(("motion", "clean_motion"), _MOTION),
+    "model": ("vtkMRMLTextNode", "RespMotionModel.Kind", "Model"),
+    "track": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Track"),
+    "peaks": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Peaks"),
+}
+
+
+class _ConsoleLogic:
+    """Stands for `RespMotionLogic`, which it loads at the first call, so that the panel opens without numba."""
+
+    def __init__(self, panel: "Panel") -> None:
+        self._panel = panel
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._panel.require("numba")
+        from ..mrml import RespMotionLogic
+
+        return getattr(RespMotionLogic(self._panel.scene), name)
+
+
+class Panel:
+    def __init__(self, scene: Any, resources: Path) -> None:
+        self.scene, self._resources, self.console_logic = scene, resources, _ConsoleLogic(self)
+        self.widget = slicer.util.loadUI(str(resources / "UI" / "RespMotionModel.ui"))
+        self.ui = _named_widgets(self.widget)
+        self._tips = {name: self.ui[name].toolTip for name in _NEEDS}
+        for name, arguments in _FILTERS.items():
+            self.ui[name].addAttribute(*arguments)
+        self.settings = Settings(scene, self.ui)
+        self._busy = self._cancelled = False
+        self._observers: dict[str, tuple[Any, int]] = {}
+        for name in _NEEDS:
+            self.ui[name].connect(
+                "valueChanged(int)" if self.ui[name].className() == "QSlider" else "clicked()", self._runner(name)
+            )
+        self.ui["cancel"].connect("clicked()", self.cancel)
+        self._observe("closing", scene, scene.StartCloseEvent, self.cancel)
+        self._observe("settled", scene, scene.EndBatchProcessEvent, self.refresh)
+        self._observe("removal", scene, scene.NodeRemovedEvent, self.refresh)
+        self.refresh()
+
+    def require(self, package: str) -> None:
+        ensure_installed(self._resources / "requirements.txt", package)
+
+    def say(self, text: str) -> None:
+        self.ui["status"].text = text
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def leave(self) -> None:
+        """The user has gone to another module, so the editor must let go of the views."""
+        self.ui["editor"].setActiveEffect(None)
+        self.ui["editor"].removeViewObservations()
+
+    def close(self) -> None:
+        self.cancel()
+        for name in list(self._observers):
+            self._observe(name, None, 0, self.refresh)
+
+    def run(self, name: str) -> None:
+        """Do what a button or a slider stands for."""
+        if self._busy:
+            return
+        with self._reporting_errors():
+            self.require("numba")
+            from .actions import Actions
+
+            self._busy, self._cancelled = self.ui[name].className() != "QSlider", False
+            try:
+                self.refresh()
+                getattr(Actions(self), name)()
+            finally:
+                self._busy = False
+                self.refresh()
+
+    def keep_alive(self, fraction: float, message: str) -> bool:
+        """Show a job's progress and handle the user's input. False once the job is to stop."""
+        self.ui["progress"].value = round(100 * fraction)
+        self.say(message)
+        slicer.app.processEvents()
+        return not self._cancelled
+
+    def refresh(self) -> None:
+        if self.scene.IsBatchProcessing():
+            return
+        self._observe("settings", self.settings.node, vtk.vtkCommand.ModifiedEvent, self.refresh)
+        self.settings.show()
+        for name, needs in _NEEDS.items():
+            missing = [_WORDS.get(need, need.replace("_", " ")) for need in needs if self.settings[need] is None]
+            reason = "A job is running." if self._busy else f"First choose {' and '.join(missing)}." if missing else ""
+            self.ui[name].enabled, self.ui[name].toolTip = not reason, reason or self._tips[name]
+        self.ui["progress"].visible = self.ui["cancel"].visible = self._busy
+        track = self.settings["track"]
+        self._observe(
+            "playback",
+            track and track.GetNodeReference("RespMotionModel.browser"),
+            vtk.vtkCommand.ModifiedEvent,
+            self._follow,
+        )
+
+    def _follow(self) -> None:
+        """Move the anatomy to the slice that the track's browser is at."""
+        if not self._busy and not self.scene.IsBatchProcessing():
+            with self._reporting_errors():
+                try:
+                    self.require("numba")
+                    from .actions import Actions
+
+                    Actions(self).follow_track()
+                except BaseException:
+                    self.settings["track"] = None  # or playback would raise the same error for every slice
+                    raise
+
+    def _runner(self, name: str) -> Callable[[], None]:
+        return lambda: self.run(name)
+
+    def _observe(self, name: str, subject: Any, event: int, callback: Callable[[], None]) -> None:
+        """Keep one observer under this name, on `subject`, or none."""
+        old, tag = self._observers.get(name, (None, 0))
+        if old is subject:
+            return
+        if old is not None:
+            old.RemoveObserver(tag)
+        self._observers[name] = subject, 0 if subject is None else subject.AddObserver(event, lambda *_: callback())
+
+    @contextlib.contextmanager
+    def _reporting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Cancelled as reason:
+            self.say(str(reason))
+        except Exception as error:
+            self.say("The last job failed.")
+            details = {} if isinstance(error, RespMotionError) else {"detailedText": traceback.format_exc()}
+            slicer.util.errorDisplay(
+                str(error) or type(error).__name__, "RespMotionModel", textFormat=qt.Qt.PlainText, **details
+            )
+
+
+def _named_widgets(parent: Any) -> dict[str, Any]:
+    """Our own widgets by name, without those that Slicer's widgets hold inside."""
+    found = {}
+    for child in parent.children():
+        if child.isWidgetType() and child.objectName:
+            found[child.objectName] = child
+            if child.className() == "ctkCollapsibleButton":
+                found |= _named_widgets(child)
+    return found
