@@ -9,6 +9,7 @@ from ..core.progress import Progress, portion
 from ..correction.pet import match_pet, move_attenuation
 from ..io.atomic import whole_files
 from ..io.images import read_image, write_image
+from ..io.landmarks import read_landmarks
 from ..io.series import read_series, write_series
 from ..io.sheets import read_numbers
 from ..model.motion_model import load_model
@@ -26,6 +27,7 @@ def validate(options: Namespace, progress: Progress | None) -> Figures:
         techniques=options.techniques,
         surrogate=surrogate,
         masks=masks,
+        landmarks=options.landmarks and [read_landmarks(file) for file in options.landmarks],
         plane=options.plane,
         modes=options.modes,
         progress=portion(progress, 0.15, 1),

@@ -10,10 +10,10 @@ from ..core.progress import Progress
 from ..core.series import Series
 from ..core.trace import Trace
 from ..io.archive import archive_kind
-from ..io.fields import motion_from_fields
+from ..io.fields import read_motion
 from ..io.images import read_image
 from ..io.motion import load_motion
-from ..io.series import image_files, read_series
+from ..io.series import read_series
 from ..io.traces import read_trace
 from ..model.motion_model import MotionModel
 from ..model.tracker import Tracker
@@ -21,10 +21,10 @@ from ..registration.register import register
 
 
 def series_from(options: Namespace) -> Series:
-    series = read_series(options.input)
+    series = read_series(options.input, choose=options.choose)
     if options.frames is not None and not range(len(series))[options.frames]:
         raise RespMotionError(f"--frames chooses none of the frames, which are numbered 0 to {len(series) - 1}.")
-    return series[options.frames or slice(None)]
+    return series if options.frames is None else series[options.frames]
 
 
 def motion_from(options: Namespace, progress: Progress | None) -> Motion:
@@ -40,8 +40,12 @@ def registered(options: Namespace, progress: Progress | None) -> Motion:
         refuse(options, ("mask", "roi"), "--fields takes the place of the registration")
         if options.reference is None or options.fields_map is None:
             raise RespMotionError("With --fields, give --reference and --fields-map: the files state neither.")
-        series, fields = series_from(options), [read_image(file) for file in image_files(options.fields)]
-        return motion_from_fields(fields, series, options.reference, maps=options.fields_map)
+        conventions = {
+            "maps": options.fields_map,
+            "space": options.fields_space,
+            "positions": options.fields_are_positions,
+        }
+        return read_motion(options.fields, series_from(options), options.reference, **conventions)
     mask, roi = options.mask and read_image(options.mask), options.roi and np.reshape(options.roi, (2, 3))
     return register(series_from(options), options.reference, mask=mask, roi=roi, progress=progress)
 

@@ -91,7 +91,12 @@ def _grid_figures(grid: Grid) -> Figures:
 
 
 def _series_figures(series: Series) -> Figures:
-    figures = {"frames": len(series), **_grid_figures(series.grid), "pixel_type": series[0].GetPixelIDTypeAsString()}
+    figures = {
+        **series.notes,
+        "frames": len(series),
+        **_grid_figures(series.grid),
+        "pixel_type": series[0].GetPixelIDTypeAsString(),
+    }
     if series.times is None or len(series) == 1:
         return figures | {"times": "unknown"}
     return figures | {"seconds_a_frame": np.median(np.diff(series.times)), "duration_s": np.ptp(series.times)}

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import __version__
 
-_SERIES = "a 4-D NIfTI, .seq.nrrd or MetaImage file, or a folder of volumes"
+_SERIES = "a 4-D NIfTI, .seq.nrrd or MetaImage file, or a folder of volumes or DICOM"
 _PLANES = ("coronal", "sagittal", "axial")
 _LPS = ("L", "P", "S")
 
@@ -19,7 +19,7 @@ def make_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_demo, _info, _register, _build, _track, _validate, _sort, _synthesize, _correct):
+    for add in (_demo, _info, _register, _build, _track, _validate, _sort, _synthesize, _correct, _export):
         add(commands)
     return parser
 
@@ -68,6 +68,7 @@ def _series_options(command: ArgumentParser, name: str = "input", meaning: str =
     command.add_argument(
         "--frames", type=_frame_range, metavar="START:STOP", help="use only these frames, counted from 0"
     )
+    command.add_argument("--choose", type=int, metavar="N", help="which series, where a DICOM folder holds several")
 
 
 def _registration_options(command: ArgumentParser) -> None:
@@ -90,6 +91,10 @@ def _registration_options(command: ArgumentParser) -> None:
     command.add_argument(
         "--fields-map", choices=("reference-to-frame", "frame-to-reference"), help="which way they move points"
     )
+    command.add_argument(
+        "--fields-space", choices=("lps", "ras"), help="their vectors' axes, where the files do not say"
+    )
+    command.add_argument("--fields-are-positions", action="store_true", help="they hold places, not displacements")
 
 
 def _demo(commands: Any) -> None:
@@ -179,6 +184,9 @@ def _validate(commands: Any) -> None:
     command.add_argument(
         "--techniques", nargs="+", choices=techniques, default=techniques, help="which to compare (default: all)"
     )
+    command.add_argument(
+        "--landmarks", type=Path, nargs="+", metavar="FILE", help="a CSV or markups file for each frame"
+    )
     command.add_argument("--plane", choices=_PLANES, help="the navigator's orientation (default: coronal)")
     command.add_argument("--modes", type=int, metavar="N", help="modes for image-driven PCA")
     command.add_argument(
@@ -261,3 +269,44 @@ def _correct(commands: Any) -> None:
     command.add_argument(
         "--attenuation", type=Path, metavar="FILE", help="an attenuation map of the reference, to move to each frame"
     )
+
+
+def _export(commands: Any) -> None:
+    summary = "Write fields, images and planning results for other programs."
+    command = _command(
+        commands,
+        "exporting.export",
+        summary,
+        "itv 4dct/ --reference 5 --labels gtv.nrrd -o plan",
+        "for the files",
+        folder=True,
+    )
+    kinds = (
+        "fields",
+        "sequence",
+        "dicom",
+        "registration",
+        "contours",
+        "trajectory",
+        "itv",
+        "mid-position",
+        "average",
+        "mip",
+    )
+    command.add_argument("what", choices=kinds, metavar="WHAT", help=", ".join(kinds))
+    _series_options(command, meaning=f"{_SERIES}; or a motion file")
+    _registration_options(command)
+    command.add_argument(
+        "--labels", type=Path, metavar="FILE", help="a label image of the reference: for contours, trajectory, itv"
+    )
+    command.add_argument("--target", type=float, nargs=3, metavar=_LPS, help="a point of the reference: for trajectory")
+    command.add_argument(
+        "--maps", choices=("reference-to-frame", "frame-to-reference"), default="reference-to-frame", help="for fields"
+    )
+    command.add_argument(
+        "--grid", type=Path, metavar="SERIES", help="write fields on this image's grid, such as the PET's"
+    )
+    command.add_argument(
+        "--like", type=Path, metavar="DICOM", help="the source images, whose study dicom and registration join"
+    )
+    command.add_argument("--format", choices=("nii.gz", "nii", "nrrd"), default="nii.gz", help="of images and fields")

@@ -94,6 +94,8 @@ class Series(Sequence[sitk.Image]):
         if count < 1:
             raise RespMotionError("Found no frames. A series needs at least one image.")
         self._load, self._count = load, count
+        self.notes: dict[str, object] = {}
+        """How a reader found the frames, and what it left out."""
         self.times, self.durations = checked_times(times, count), checked_times(durations, count)
 
     def __len__(self) -> int:

@@ -10,6 +10,7 @@ import slicer
 from ..core.errors import Cancelled
 from ..core.grid import Grid
 from ..core.series import checked_frame
+from ..core.trace import Trace
 from ..mrml.models import model_of
 from ..mrml.nodes import PREFIX, Node, add_node, linked
 from ..mrml.plots import add_chart
@@ -41,15 +42,13 @@ class Actions:
         self._panel.say("The phantom is loaded. Next: Build model.")
 
     def load_file(self) -> None:
-        self._load(
-            qt.QFileDialog.getOpenFileName(None, "Load a series", "", "Images (*.nii *.gz *.nrrd *.nhdr *.mha *.mhd)")
-        )
+        self._load(qt.QFileDialog.getOpenFileName(None, "Load a series", "", "All files (*)"))
 
     def load_folder(self) -> None:
         self._load(qt.QFileDialog.getExistingDirectory(None, "Load a folder of frames"))
 
     def _load(self, path: str) -> None:
-        sequence = self._logic.load_series(_chosen(path))
+        sequence = self._logic.load_series(chosen(path), choose=self._set["choice"] or None)
         series = series_of(sequence)
         is_slices = min(series.grid.size) == 1
         if is_slices:
@@ -79,13 +78,13 @@ class Actions:
 
     def open_model(self) -> None:
         self._use_model(
-            self._logic.load_model(_chosen(qt.QFileDialog.getOpenFileName(None, "Open a model", "", _MODEL_FILES)))
+            self._logic.load_model(chosen(qt.QFileDialog.getOpenFileName(None, "Open a model", "", _MODEL_FILES)))
         )
 
     def save_model(self) -> None:
         self._logic.save_model(
             self._set["model"],
-            _chosen(qt.QFileDialog.getSaveFileName(None, "Save the model", "model.npz", _MODEL_FILES)),
+            chosen(qt.QFileDialog.getSaveFileName(None, "Save the model", "model.npz", _MODEL_FILES)),
         )
         self._panel.say("The model is saved.")
 
@@ -98,6 +97,10 @@ class Actions:
         self._stage.move_to_mode(self._set["model"], self._set["mode"] - 1, self._panel.ui["weight"].value / 10)
 
     def _registered(self) -> Node:
+        """A new registration, unless the chosen motion is another tool's fields for these volumes."""
+        motion = self._set["motion"]
+        if motion and motion.GetAttribute(PREFIX + "Loaded") and linked(motion, "volumes") is self._set["volumes"]:
+            return motion
         reference = self._set["reference"]
         return self._logic.register(
             self._set["volumes"], None if reference < 0 else reference, region=self._set["region"]
@@ -110,7 +113,7 @@ class Actions:
     def _use_model(self, node: Node) -> None:
         model, self._set["model"] = model_of(node), node
         shares = {"mode": np.arange(model.mode_count) + 1, "variance": 100 * model.explained_variance}
-        _show_chart(
+        show_chart(
             add_chart(add_table(self._scene, shares, "Variance"), "mode", ["variance"], "Explained variance", "%")
         )
         self._stage.show_model(node)
@@ -126,7 +129,7 @@ class Actions:
         )
 
     def _show_plane(self, scores: Node) -> None:
-        _show_chart(add_chart(scores, "position_lps_mm", ["score"], "Navigator position", "score"))
+        show_chart(add_chart(scores, "position_lps_mm", ["score"], "Navigator position", "score"))
         centre = [float(value) for value in scores.GetAttribute(PREFIX + "Centre").split()]
         show_plane(self._scene, scores.GetAttribute(PREFIX + "Plane"), centre)
 
@@ -146,7 +149,7 @@ class Actions:
         shown = [name for name in columns if name.startswith("target_")] or [
             name for name in columns if name.startswith("weight_")
         ][:3]
-        _show_chart(add_chart(track, "frame", shown, "Tracked motion", "mm"))
+        show_chart(add_chart(track, "frame", shown, "Tracked motion", "mm"))
         play(slices)
         track.SetNodeReferenceID(PREFIX + "browser", browser_of(slices).GetID())
         self._set["track"] = track
@@ -171,10 +174,13 @@ class Actions:
         peaks, slices = self._set["peaks"], self._set["slices"]
         own = peaks is not None and peaks.GetNodeReference(PREFIX + "slices") is slices
         phases = self._logic.sort_slices(
-            slices, peaks=columns_of(peaks)["time"] if own else None, **self._options("phases", "surrogate", "bins")
+            slices,
+            peaks=columns_of(peaks)["time"] if own else None,
+            surrogate=self._trace() or self._set["surrogate"],
+            **self._options("phases", "bins"),
         )
         self._set["volumes"], self._set["peaks"] = phases, linked(phases, "peaks")
-        _show_chart(
+        show_chart(
             add_chart(
                 linked(phases, "signal"),
                 "time",
@@ -204,7 +210,7 @@ class Actions:
         self._use_motion(motion)
         self._set["clean_motion"] = clean
         if (paths := review.GetNodeReference(PREFIX + "trajectories")) is not None:
-            _show_chart(
+            show_chart(
                 add_chart(
                     paths, "phase", [name for name in columns_of(paths) if name.endswith("SI")], "Trajectories", "mm"
                 )
@@ -263,7 +269,7 @@ class Actions:
             if node is not None and node.GetNodeReference(PREFIX + "volumes") in (None, linked(motion, "volumes"))
         }
         table = self._logic.validate(
-            motion, masks=masks, report=self._report_folder(), modes=self._set["modes"] or None
+            motion, masks=masks, surrogate=self._trace(), report=self._report_folder(), modes=self._set["modes"] or None
         )
         errors = columns_of(table)["field_error_mm"]
         self._panel.say(
@@ -295,6 +301,12 @@ class Actions:
             f"PET is corrected. {len(corrected.GetAttribute(PREFIX + 'LeftOut').split())} alarmed frames were left out."
         )
 
+    def _trace(self) -> Trace | None:
+        if self._set["trace"] is None:
+            return None
+        columns = columns_of(self._set["trace"])
+        return Trace(columns["time"] + self._set["trace_start"], columns["signal"])
+
     def _options(self, *names: str) -> dict[str, Any]:
         return {name: self._set[name] for name in names}
 
@@ -302,7 +314,7 @@ class Actions:
         if not self._set["reports"]:
             return None
         self._panel.require("matplotlib")
-        folder = _chosen(qt.QFileDialog.getExistingDirectory(None, "A folder for the report"))
+        folder = chosen(qt.QFileDialog.getExistingDirectory(None, "A folder for the report"))
         if any(Path(folder).glob("*.html")) and not slicer.util.confirmOkCancelDisplay(
             "A report in this folder may be replaced."
         ):
@@ -317,7 +329,7 @@ class Actions:
         return proxy
 
 
-def _chosen(path: str) -> str:
+def chosen(path: str) -> str:
     if not path:
         raise Cancelled("Nothing was chosen.")
     return path
@@ -327,7 +339,7 @@ def _reference_of(motion: Node) -> int:
     return int(motion.GetAttribute(PREFIX + "Reference"))
 
 
-def _show_chart(chart: Node) -> None:
+def show_chart(chart: Node) -> None:
     slicer.modules.plots.logic().ShowChartInLayout(chart)
 
 

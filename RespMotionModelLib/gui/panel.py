@@ -17,6 +17,7 @@ from .settings import Settings
 # How to ask for a selector, where its name will not do.
 _WORDS = {
     "pet": "PET frames",
+    "exported": "a sequence",
     "track": "a track result",
     "motion": "a motion, or build a model",
     "model": "or build a model",
@@ -44,6 +45,15 @@ _NEEDS = {
     "validate": ("motion",),
     "attach": ("passenger",),
     "correct_pet": ("pet", "track"),
+    "load_trace": (),
+    "load_fields": ("volumes",),
+    "carry_contours": ("motion", "target"),
+    "trace_target": ("motion", "target"),
+    "make_itv": ("motion", "target"),
+    "mid_position": ("motion",),
+    "combine_frames": ("volumes",),
+    "export_fields": ("motion",),
+    "export_dicom": ("exported",),
 }
 
 _VOLUMES = ("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
@@ -53,6 +63,7 @@ _FILTERS = {
     **dict.fromkeys(("motion", "clean_motion"), _MOTION),
     "model": ("vtkMRMLTextNode", "RespMotionModel.Kind", "Model"),
     "track": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Track"),
+    "trace": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Trace"),
     "peaks": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Peaks"),
 }
 
@@ -118,12 +129,12 @@ class Panel:
             return
         with self._reporting_errors():
             self.require("numba")
-            from .actions import Actions
+            from .planning_actions import PlanningActions
 
             self._busy, self._cancelled = self.ui[name].className() != "QSlider", False
             try:
                 self.refresh()
-                getattr(Actions(self), name)()
+                getattr(PlanningActions(self), name)()
             finally:
                 self._busy = False
                 self.refresh()

@@ -1,6 +1,7 @@
-"""Displacement fields that other tools made."""
+"""Displacement fields, from other tools and for them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,10 +10,16 @@ from ..core.deformation import Deformation
 from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Grid
 from ..core.motion import Motion
+from ..core.on_demand import OnDemand
+from ..core.progress import Progress, reporting
 from ..core.series import Series, checked_frame
 from ..core.warping import sample
+from .atomic import PathLike, whole_files
+from .images import IMAGE_ENDINGS, ImageFile, files_in, itk_errors, write_image
+from .landmarks import TO_LPS
 
 _NODE_SPACING = 4.0  # mm
+_DIRECTIONS = ("reference-to-frame", "frame-to-reference")
 
 
 def motion_from_fields(fields: Sequence[sitk.Image], series: Series, reference: int, *, maps: str) -> Motion:
@@ -21,7 +28,7 @@ def motion_from_fields(fields: Sequence[sitk.Image], series: Series, reference: 
     `maps` says which way they move points: "reference-to-frame" if the reference was the fixed image, and else
     "frame-to-reference". The fields are sampled every 4 mm or so.
     """
-    require_choice("direction", maps, ("reference-to-frame", "frame-to-reference"))
+    require_choice("direction", maps, _DIRECTIONS)
     reference, nodes = checked_frame(reference, len(series)), series.grid.coarsened(_NODE_SPACING)
     if len(fields) not in (len(series), len(series) - 1):
         raise RespMotionError(
@@ -41,3 +48,71 @@ def motion_from_fields(fields: Sequence[sitk.Image], series: Series, reference: 
             else given.move_points_back(points) - points
         )
     return Motion(result, nodes, series[reference], reference, times=series.times, series=series)
+
+
+def read_field(path: PathLike, grid: Grid, *, space: str | None = None, positions: bool = False) -> sitk.Image:
+    """A field file as an ITK displacement field. An ITK transform (`.h5`, `.tfm`) is sampled over `grid`.
+
+    ITK, transformix and NiftyReg files state their convention. For a NIfTI file without the vector intent, `space`
+    says whether it is "lps" or "ras". `positions=True` is for vectors that are places rather than displacements.
+    """
+    if Path(path).suffix.lower() in (".h5", ".tfm"):
+        nodes = grid.coarsened(_NODE_SPACING)
+        with itk_errors(f"read {path}", "Expected an ITK transform."):
+            transform = sitk.ReadTransform(str(path))
+            return sitk.TransformToDisplacementField(
+                transform, sitk.sitkVectorFloat64, nodes.size, nodes.origin, nodes.spacing, nodes.direction
+            )
+    file = ImageFile(path)
+    file.unpack()
+    image = file.read()
+    vectors, dimension = sitk.GetArrayFromImage(image), image.GetDimension()
+    if file.field("intent_name") == "NREG_TRANS":
+        if float(file.field("intent_p1")) not in (0, 1):
+            raise RespMotionError(
+                f"{path} is a NiftyReg spline or velocity. Make a field of it with reg_transform -disp."
+            )
+        space, positions = "ras", float(file.field("intent_p1")) == 0
+    elif dimension == 3:
+        space = space or "lps"
+    else:
+        vectors = np.moveaxis(vectors.reshape(-1, *vectors.shape[-3:]), 0, -1)
+    if vectors.shape[3:] != (3,) or space is None:
+        raise RespMotionError(
+            f"{path} is not marked as 3-D vectors. If it holds them, say whether LPS or RAS (--fields-space)."
+        )
+    require_choice("space", space, TO_LPS)
+    direction = np.reshape(image.GetDirection(), (dimension, dimension))[:3, :3]
+    own = Grid(image.GetSize()[:3], image.GetSpacing()[:3], image.GetOrigin()[:3], tuple(direction.ravel()))
+    return own.image(vectors * TO_LPS[space] - (own.points() if positions else 0))
+
+
+def read_motion(
+    folder: PathLike, series: Series, reference: int, *, maps: str, space: str | None = None, positions: bool = False
+) -> Motion:
+    """A motion from a folder of fields or ITK transforms, in natural order. See `read_field` for the options."""
+    files = files_in(Path(folder), (*IMAGE_ENDINGS, ".h5", ".tfm"))
+    fields = OnDemand(lambda index: read_field(files[index], series.grid, space=space, positions=positions), len(files))
+    return motion_from_fields(fields, series, reference, maps=maps)
+
+
+def write_fields(
+    motion: Motion,
+    folder: PathLike,
+    *,
+    maps: str,
+    grid: Grid | None = None,
+    ending: str = ".nii.gz",
+    progress: Progress | None = None,
+) -> None:
+    """An ITK displacement field for each frame, on `grid` or else the reference's.
+
+    Resampling a frame through its "reference-to-frame" field brings it back to the reference.
+    """
+    require_choice("direction", maps, _DIRECTIONS)
+    target = grid or Grid.of(motion.reference)
+    points = target.points()
+    with whole_files(folder) as scratch:
+        for frame, deformation in enumerate(reporting(motion, len(motion), progress, "Writing fields")):
+            moved = deformation.move_points(points) if maps == _DIRECTIONS[0] else deformation.move_points_back(points)
+            write_image(target.image((moved - points).astype(np.float32)), scratch / f"{maps}-{frame:03d}{ending}")

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import math
+import re
 import shutil
 import tempfile
 import weakref
@@ -20,11 +21,19 @@ IMAGE_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 MOST_VOXELS = 2**30
 """In one frame."""
 
-_MOST_COMPRESSION = 1100  # deflate cannot exceed 1032:1
+MOST_COMPRESSION = 1100  # deflate cannot exceed 1032:1
 
 
-def is_image_file(path: Path) -> bool:
-    return path.name.lower().endswith(IMAGE_ENDINGS) and not path.name.startswith(".")
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts 2 before 10, in any letter case."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
+def files_in(folder: Path, endings: tuple[str, ...], pattern: str = "*") -> list[Path]:
+    """The files with these endings, in natural order, without hidden ones."""
+    named = ((path.relative_to(folder), path) for path in folder.glob(pattern) if path.name.lower().endswith(endings))
+    shown = [(str(name), path) for name, path in named if not any(part.startswith(".") for part in name.parts)]
+    return [path for _, path in sorted(shown, key=lambda entry: natural_order(entry[0])) if path.is_file()]
 
 
 @contextlib.contextmanager
@@ -100,10 +109,7 @@ class ImageFile:
         values = math.prod(size) * self.header.GetNumberOfComponents()
         detached = self.path.suffix.lower() in (".nhdr", ".mhd")
         beside = self.path.parent.iterdir() if detached else [self.path]
-        if (
-            values > _MOST_COMPRESSION * sum(file.stat().st_size for file in beside)
-            or math.prod(size[:3]) > MOST_VOXELS
-        ):
+        if values > MOST_COMPRESSION * sum(file.stat().st_size for file in beside) or math.prod(size[:3]) > MOST_VOXELS:
             raise RespMotionError(
                 f"{self.path} claims {'x'.join(map(str, size))} voxels. That is more than the file can hold, or than "
                 f"the limit of {MOST_VOXELS:,} in a frame. Its header may be damaged: export it again."

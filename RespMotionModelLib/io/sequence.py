@@ -1,10 +1,11 @@
 """What a Slicer sequence (`.seq.nrrd`) has beyond the NRRD that ITK reads and writes: a list axis with times."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from urllib.parse import unquote
 
 import numpy as np
+import SimpleITK as sitk
 
 from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
@@ -12,7 +13,7 @@ from ..core.series import index_times, sequence_index
 from .atomic import PathLike, whole_file
 from .images import ImageFile
 
-_HEADER_BYTES = 1 << 16
+_HEADER_BYTES = 1 << 22
 
 
 def sequence_times(file: ImageFile) -> Array | None:
@@ -20,10 +21,33 @@ def sequence_times(file: ImageFile) -> Array | None:
     values = (file.field("axis 0 index values") or file.field("axis 3 index values")).split()
     if len(values) != file.header.GetNumberOfComponents():
         return None
-    with file.path.open(encoding="latin-1") as text:
-        line = re.search(r"^units:(.*)$", text.read(_HEADER_BYTES).split("\n\n")[0], re.MULTILINE)
+    line = re.search(r"^units:(.*)$", _header(file), re.MULTILINE)
     units = re.findall(r'"([^"]*)"', line[1]) if line else [""]
     return index_times([unquote(value) for value in values], units[0 if file.field("axis 0 index values") else -1])
+
+
+def _header(file: ImageFile) -> str:
+    with file.path.open("rb") as stream:
+        return stream.read(_HEADER_BYTES).split(b"\n\n")[0].decode("latin-1")
+
+
+def sequence_frames(file: ImageFile) -> Callable[[int], sitk.Image] | None:
+    """A loader of single frames, if they follow each other uncompressed in the file. ITK can only read them all."""
+    header, info = _header(file), file.header
+    lines = set(header.split("\n"))
+    if not {"kinds: domain domain domain list", "encoding: raw", "endian: little"} <= lines or re.search(
+        "^(data ?file|\\w+ ?skip):", header, re.MULTILINE
+    ):
+        return None
+    grid = Grid(info.GetSize(), info.GetSpacing(), info.GetOrigin(), info.GetDirection())
+    dtype, start = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], info.GetPixelID())).dtype, len(header) + 2
+    if file.path.stat().st_size < start + info.GetNumberOfComponents() * grid.count * dtype.itemsize:
+        raise RespMotionError(f"{file.path} is truncated. Copy it again.")
+    return lambda index: grid.image(
+        np.fromfile(file.path, dtype, grid.count, offset=start + index * grid.count * dtype.itemsize).reshape(
+            grid.shape
+        )
+    )
 
 
 def write_sequence(frames: Iterable[Array], count: int, grid: Grid, times: Array | None, path: PathLike) -> None:

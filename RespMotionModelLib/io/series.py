@@ -1,6 +1,5 @@
 """A series in a 4-D file or a folder of volumes."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -8,20 +7,31 @@ import SimpleITK as sitk
 
 from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
+from ..core.progress import Progress
 from ..core.series import Series
 from .atomic import PathLike
-from .images import IMAGE_ENDINGS, ImageFile, is_image_file, read_image, write_image
-from .sequence import sequence_times, write_sequence
+from .images import IMAGE_ENDINGS, ImageFile, files_in, read_image, write_image
+from .sequence import sequence_frames, sequence_times, write_sequence
 
 _NIFTI_TIME_UNITS = (8, 16, 24)  # s, ms and us; ITK turns each into seconds
 
 
-def read_series(path: PathLike) -> Series:
-    """The frames in a 4-D NIfTI, `.seq.nrrd` or MetaImage file, or in a folder of volumes, in natural order."""
+def read_series(path: PathLike, *, choose: int | None = None, progress: Progress | None = None) -> Series:
+    """The frames in a 4-D NIfTI, NRRD or MetaImage file, in a folder of volumes, or in a DICOM file or folder.
+
+    Where DICOM can be read in several ways, the error lists them, and `choose` is the number of one.
+    """
     source = Path(path)
     if not source.exists():
         raise RespMotionError(f"There is no file or folder {source}.")
-    return _read_folder(source) if source.is_dir() else _read_file(source)
+    if source.is_file() and source.name.lower().endswith(IMAGE_ENDINGS):
+        return _read_file(source)
+    from .dicom.reading import read_dicom  # pydicom takes a while to load
+
+    everything = files_in(source, ("",), "**/*") if source.is_dir() else [source]
+    others = [file for file in everything if not file.name.lower().endswith(IMAGE_ENDINGS)]
+    series = read_dicom(others, choose, progress)
+    return series or _read_folder(source, files_in(source, IMAGE_ENDINGS) or files_in(source, IMAGE_ENDINGS, "*/*"))
 
 
 def write_series(series: Series, path: PathLike) -> None:
@@ -40,21 +50,15 @@ def write_series(series: Series, path: PathLike) -> None:
     write_image(sitk.JoinSeries([grid.image(frame) for frame in frames], float(start), float(steps.mean())), path)
 
 
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts 2 before 10, in any letter case."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
-
-
-def image_files(folder: Path) -> list[Path]:
-    """The image files in a folder, in natural order."""
-    files = sorted(filter(is_image_file, folder.iterdir()), key=lambda file: natural_order(file.name))
+def _read_folder(folder: Path, files: list[Path]) -> Series:
     if not files:
-        raise RespMotionError(f"Found no frames in {folder}. Expected files that end in {', '.join(IMAGE_ENDINGS)}.")
-    return files
-
-
-def _read_folder(folder: Path) -> Series:
-    files = image_files(folder)
+        raise RespMotionError(
+            f"Found no frames in {folder}. Expected DICOM images, or files that end in {', '.join(IMAGE_ENDINGS)}."
+        )
+    if 1 < len({file.parent for file in files}) < len(files):
+        raise RespMotionError(
+            f"The folders in {folder} hold several images each. Name one folder, or leave one image in each."
+        )
     for file in files:
         header = ImageFile(file).header
         if header.GetDimension() != 3 or header.GetNumberOfComponents() != 1:
@@ -71,6 +75,8 @@ def _read_file(path: Path) -> Series:
     dimension, components = header.GetDimension(), header.GetNumberOfComponents()
     if dimension == 3 and components == 1:
         return Series([file.read()])
+    if dimension == 3 and (frames := sequence_frames(file)) is not None:
+        return Series.on_demand(frames, components, sequence_times(file))
     if dimension == 3:
         image = file.read()
         return _from_array(image, Grid.of(image), 3, sequence_times(file))

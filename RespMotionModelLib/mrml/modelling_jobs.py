@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..core.grid import Grid
-from ..core.progress import Progress
+from ..core.progress import Progress, portion
 from ..io.atomic import PathLike
 from ..io.series import read_series
 from ..model.motion_model import build_model, load_model
@@ -22,10 +22,14 @@ from .volumes import add_series, series_of
 
 
 class ModellingJobs(Jobs):
-    def load_series(self, path: PathLike, *, name: str = "Series", progress: Progress | None = None) -> Node:
+    def load_series(
+        self, path: PathLike, *, name: str = "Series", choose: int | None = None, progress: Progress | None = None
+    ) -> Node:
         """A sequence of volumes from anything that `read_series` reads."""
         return self._job(
-            lambda report: read_series(path).loaded(report),
+            lambda report: read_series(path, choose=choose, progress=portion(report, 0, 0.5)).loaded(
+                portion(report, 0.5, 1)
+            ),
             lambda series: add_series(self.scene, series, name),
             progress,
         )

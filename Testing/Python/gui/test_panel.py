@@ -181,3 +181,34 @@ def test_packages_install_only_with_consent_and_numpy_moves_only_with_more(
         assert answers != [True]
     assert (len(calls), len(restarted)) == (installs, restarts)
     assert [f"numpy=={np.__version__}" in call for call in calls] == [True, False][:installs]
+
+
+def test_planning_results_are_made_exported_and_read_back(panel, scene, desktop, case, tmp_path):
+    from dicom_files import write_slice
+
+    from RespMotionModelLib.mrml.segments import add_segmentation
+
+    panel.ui["reference"].value = 3
+    panel.settings["target"] = add_segmentation(scene, case.phantom.mask("lesion", case.times[3]), "Lesion")
+    for name in ("register", "carry_contours", "make_itv", "mid_position", "combine_frames", "trace_target"):
+        panel.ui[name].click()
+    first = columns_of(scene.GetFirstNodeByName("Trajectory"))["s"]
+    assert np.ptp(first) == pytest.approx(np.ptp([case.phantom.lesion(time)[2] for time in case.times[:8]]), abs=1.5)
+    for name in ("fields", "dicom"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "trace.csv").write_text("time,belt\n5,0\n6,1\n7,0")
+    desktop.paths += [
+        tmp_path / "fields",
+        tmp_path / "fields",
+        write_slice(tmp_path / "source", 0),
+        tmp_path / "dicom",
+        tmp_path / "trace.csv",
+    ]
+    panel.settings["exported"] = panel.settings["volumes"]
+    for name in ("export_fields", "load_fields", "export_dicom", "load_trace"):
+        panel.ui[name].click()
+    panel.ui["trace_target"].click()
+    tables = [node for node in scene.GetNodes() if node.IsA("vtkMRMLTableNode")]
+    np.testing.assert_allclose(columns_of(tables[-1])["s"], first, atol=0.2)
+    assert len(rmm.read_series(tmp_path / "dicom")) == 8
+    assert list(columns_of(panel.settings["trace"])["time"]) == [0, 1, 2]

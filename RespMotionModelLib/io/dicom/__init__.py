@@ -1,0 +1,1 @@
+"""DICOM in and out. pydicom reads and writes the tags."""
