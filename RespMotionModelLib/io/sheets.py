@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from .atomic import PathLike
 _MOST_BYTES = 200_000_000
 _SEPARATORS = (";", "\t", ",", "|", " ")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?(-*|m?s|sec|[cm]m|%|a\.?u\.?)[)\]]?", re.IGNORECASE)
+_NOT_DATA = re.compile(r"#( .*)?|(grand )?total:?|sum:?|mean:?|average:?", re.IGNORECASE)
 _SAMPLE_LINES = 200
 
 Row = tuple[int, list[str]]
@@ -53,9 +56,12 @@ class Sheet:
         while first and counts[first - 1] and len(rows[first - 1][1]) == len(rows[first][1]):
             first -= 1  # a row of data with gaps in it
         heads = [cells for _, cells in rows[:first] if sum(map(bool, cells)) >= usual]
-        self.heads = list(names or (heads[-1] if heads else []))
+        named = [cells for cells in heads if not all(map(_UNIT.fullmatch, cells))]
+        self.heads = list(names or (named[-1] if named else []))
+        if heads and not names and heads[-1] is not (named or [None])[-1]:  # a row of units below the names
+            self.heads = [f"{name} ({unit})" for name, unit in zip_longest(self.heads, heads[-1], fillvalue="")]
         self.names = [name.lstrip("# ").casefold() for name in self.heads]
-        self.rows = [row for row in rows[first:] if row[1] not in heads and not row[1][0].startswith("#")]
+        self.rows = [row for row in rows[first:] if row[1] not in heads and not _NOT_DATA.fullmatch(row[1][0])]
         for line, cells in self.rows if self.names else ():
             if any(cells[len(self.names) :]):
                 raise RespMotionError(

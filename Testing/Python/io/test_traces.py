@@ -66,3 +66,8 @@ def test_real_traces_have_their_length_and_rest_when_breathed_out(data, name, se
         ]
     )
     assert np.mean(calm) > np.median(calm)
+
+
+def test_a_row_of_units_counts_and_a_total_does_not(tmp_path):
+    (tmp_path / "a.csv").write_text("time,belt\nms,mm\n1,5\n2,6\n3,7\nTotal,18")
+    np.testing.assert_allclose(rmm.read_trace(tmp_path / "a.csv").times, [0.001, 0.002, 0.003])
