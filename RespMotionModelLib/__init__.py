@@ -26,6 +26,7 @@ _NAMES = {
     "io.series": ["read_series", "write_series"],
     "io.traces": ["read_trace"],
     "model.motion_model": ["MotionModel", "build_model", "load_model"],
+    "model.prediction": ["Predictor"],
     "model.planes": ["Plane"],
     "model.techniques": ["build_technique"],
     "model.tracks": ["track_table"],

@@ -1,6 +1,7 @@
 """From the options that several commands share to library objects."""
 
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,6 @@ from ..io.images import read_image
 from ..io.motion import load_motion
 from ..io.series import read_series
 from ..io.traces import read_trace
-from ..model.motion_model import MotionModel
-from ..model.tracker import Tracker
 from ..registration.register import register
 
 
@@ -54,10 +53,13 @@ def trace_from(options: Namespace) -> Trace | None:
     return options.trace and read_trace(options.trace, column=options.trace_column).shifted(options.trace_offset)
 
 
-def tracker_from(options: Namespace, model: MotionModel) -> Tracker:
-    return model.tracker(
-        target=options.target, drift=not options.no_drift, rule=options.rule, tolerance=options.tolerance
-    )
+def tracker_options(options: Namespace) -> dict[str, Any]:
+    return {
+        "target": options.target,
+        "drift": not options.no_drift,
+        "rule": options.rule,
+        "tolerance": options.tolerance,
+    }
 
 
 def refuse(options: Namespace, names: tuple[str, ...], reason: str) -> None:

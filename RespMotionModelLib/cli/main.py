@@ -15,7 +15,7 @@ from .parser import make_parser
 
 Figures = dict[str, Any]
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_SOME_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"respmotion {options.command}: Interrupted.", file=sys.stderr)
         return _INTERRUPTED
     print(json.dumps(figures, indent=2) if options.json else "\n".join(_lines(figures)))
-    return 0
+    return _SOME_FAILED if figures.get("failed") else 0
 
 
 def run(options: Namespace) -> Figures:
@@ -66,7 +66,13 @@ def _check_output(options: Namespace) -> None:
     if output.exists() and output.is_dir() != options.writes_folder:
         kind = "folder" if options.writes_folder else "file"
         raise RespMotionError(f"{output} exists, and the output must be a {kind}. Choose another name.")
-    if not options.force and output.exists() and (output.is_file() or any(output.iterdir())):
+    resumes = (output / "summary.csv").is_file() or any(output.glob("*/*-done.json"))
+    if (
+        not options.force
+        and not (options.command == "batch" and resumes)
+        and output.exists()
+        and (output.is_file() or any(output.iterdir()))
+    ):
         raise RespMotionError(f"{output} already exists. Choose another name, or add --force to overwrite it.")
 
 

@@ -17,7 +17,7 @@ from ..io.motion import load_motion, save_motion
 from ..io.tables import write_table
 from ..model.motion_model import MotionModel, build_model, load_model, moving_nodes
 from ..model.tracks import track_table
-from .inputs import motion_from, refuse, series_from, tracker_from
+from .inputs import motion_from, refuse, series_from, tracker_options
 from .main import Figures, plain
 
 
@@ -56,7 +56,7 @@ def build(options: Namespace, progress: Progress | None) -> Figures:
 
 
 def track(options: Namespace, progress: Progress | None) -> Figures:
-    tracker, slices = tracker_from(options, load_model(options.model)), series_from(options)
+    tracker, slices = load_model(options.model).tracker(**tracker_options(options)), series_from(options)
     if options.slice is not None:
         slices = _one_plane(slices, options.slice)
     elif slices.grid.plane_axis is None:

@@ -19,7 +19,20 @@ def make_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (_demo, _info, _register, _build, _track, _validate, _sort, _synthesize, _correct, _export):
+    for add in (
+        _demo,
+        _info,
+        _register,
+        _build,
+        _track,
+        _validate,
+        _sort,
+        _synthesize,
+        _correct,
+        _export,
+        _live,
+        _batch,
+    ):
         add(commands)
     return parser
 
@@ -138,8 +151,8 @@ def _build(commands: Any) -> None:
     )
 
 
-def _tracker_options(command: ArgumentParser) -> None:
-    command.add_argument("model", metavar="MODEL", type=Path, help="a file from 'respmotion build'")
+def _tracker_options(command: ArgumentParser, models: str | None = None) -> None:
+    command.add_argument("model", metavar="MODEL", type=Path, nargs=models, help="a file from 'respmotion build'")
     command.add_argument(
         "--target", type=float, nargs=3, metavar=_LPS, help="a point of the reference to favour and follow, in mm"
     )
@@ -310,3 +323,52 @@ def _export(commands: Any) -> None:
         "--like", type=Path, metavar="DICOM", help="the source images, whose study dicom and registration join"
     )
     command.add_argument("--format", choices=("nii.gz", "nii", "nrrd"), default="nii.gz", help="of images and fields")
+
+
+def _live(commands: Any) -> None:
+    summary = "Track slices as they arrive over OpenIGTLink, and send back the target's position."
+    command = _command(
+        commands,
+        "streaming.live",
+        summary,
+        "model.npz --replay cine.nii.gz -o run.csv",
+        "a CSV record of the run",
+        default=None,
+    )
+    _tracker_options(command, "?")
+    command.add_argument(
+        "--host", default="127.0.0.1", help="default: this machine only. The protocol has no authentication"
+    )
+    command.add_argument("--port", type=int, default=18944, help="default: 18944")
+    command.add_argument(
+        "--predict", type=float, default=0.0, metavar="MS", help="also send the position this far ahead, up to 500"
+    )
+    command.add_argument(
+        "--stale", type=float, default=1.0, metavar="S", help="say so after this long without a slice (default: 1)"
+    )
+    command.add_argument(
+        "--replay",
+        type=Path,
+        metavar="SERIES",
+        help="send these slices at their own rate; without MODEL, to a running server",
+    )
+
+
+def _batch(commands: Any) -> None:
+    summary = "Run one job for each subject, resuming where it stopped."
+    command = _command(
+        commands,
+        "cohorts.batch",
+        summary,
+        "build subjects/ --options='--modes 5' -o results",
+        "for a folder a subject, and the summary",
+        folder=True,
+    )
+    command.add_argument(
+        "job", choices=("register", "build", "validate", "sort", "synthesize"), help="the command to run"
+    )
+    command.add_argument(
+        "subjects", type=Path, help="a folder of subjects, or a table with the columns subject, input and options"
+    )
+    command.add_argument("--options", default="", metavar="TEXT", help="options for every subject's job")
+    command.add_argument("--scheduler", metavar="ADDRESS", help="run on this dask.distributed scheduler")

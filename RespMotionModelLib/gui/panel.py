@@ -56,6 +56,7 @@ _NEEDS = {
     "export_dicom": ("exported",),
 }
 
+_STALE_MS = 1000
 _VOLUMES = ("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
 _MOTION = ("vtkMRMLSequenceNode", "RespMotionModel.Kind", "Motion")
 _FILTERS = {
@@ -93,6 +94,10 @@ class Panel:
             self.ui[name].addAttribute(*arguments)
         self.settings = Settings(scene, self.ui)
         self._busy = self._cancelled = False
+        self._follower: Any = None
+        self._stale = qt.QTimer()
+        self._stale.setSingleShot(True)
+        self._stale.connect("timeout()", lambda: self.light("Stale: no new slice has come.", good=False))
         self._observers: dict[str, tuple[Any, int]] = {}
         for name in _NEEDS:
             self.ui[name].connect(
@@ -110,6 +115,10 @@ class Panel:
     def say(self, text: str) -> None:
         self.ui["status"].text = text
 
+    def light(self, text: str, *, good: bool) -> None:
+        colour = "#1b7f3b" if good else "#b3261e"
+        self.ui["light"].text, self.ui["light"].styleSheet = text, f"background: {colour}; color: white; padding: 6px"
+
     def cancel(self) -> None:
         self._cancelled = True
 
@@ -120,6 +129,7 @@ class Panel:
 
     def close(self) -> None:
         self.cancel()
+        self._stale.stop()
         for name in list(self._observers):
             self._observe(name, None, 0, self.refresh)
 
@@ -156,6 +166,9 @@ class Panel:
             reason = "A job is running." if self._busy else f"First choose {' and '.join(missing)}." if missing else ""
             self.ui[name].enabled, self.ui[name].toolTip = not reason, reason or self._tips[name]
         self.ui["progress"].visible = self.ui["cancel"].visible = self._busy
+        live = self.settings["model"] and self.settings["live"]
+        self.ui["light"].visible = live is not None
+        self._observe("live", live, slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent, self._follow_live)
         track = self.settings["track"]
         self._observe(
             "playback",
@@ -176,6 +189,23 @@ class Panel:
                 except BaseException:
                     self.settings["track"] = None  # or playback would raise the same error for every slice
                     raise
+
+    def _follow_live(self) -> None:
+        volume = self.settings["live"]
+        if self._busy or self.scene.IsBatchProcessing():
+            return
+        with self._reporting_errors():
+            try:
+                if self._follower is None or not self.scene.IsNodePresent(self._follower.table):
+                    self.require("numba")
+                    from .live import Follower
+
+                    self._follower = Follower(self)
+                self._follower.follow(volume)
+            except BaseException:
+                self.settings["live"] = None  # or each new image would raise the same error
+                raise
+            self._stale.start(_STALE_MS)
 
     def _runner(self, name: str) -> Callable[[], None]:
         return lambda: self.run(name)

@@ -58,7 +58,7 @@ class Sheet:
         heads = [cells for _, cells in rows[:first] if sum(map(bool, cells)) >= usual]
         named = [cells for cells in heads if not all(map(_UNIT.fullmatch, cells))]
         self.heads = list(names or (named[-1] if named else []))
-        if heads and not names and heads[-1] is not (named or [None])[-1]:  # a row of units below the names
+        if heads and not names and heads[-1] not in named:  # a row of units below the names
             self.heads = [f"{name} ({unit})" for name, unit in zip_longest(self.heads, heads[-1], fillvalue="")]
         self.names = [name.lstrip("# ").casefold() for name in self.heads]
         self.rows = [row for row in rows[first:] if row[1] not in heads and not _NOT_DATA.fullmatch(row[1][0])]

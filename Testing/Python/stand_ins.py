@@ -139,6 +139,7 @@ class Loader(QtUiTools.QUiLoader):
 
 QT = types.ModuleType("qt")
 QT.Qt, QT.QIcon, QT.QFileDialog = types.SimpleNamespace(PlainText=0), QtGui.QIcon, types.SimpleNamespace()
+QT.QTimer = lambda: Proxy(QtCore.QTimer())
 sys.modules["qt"] = QT
 
 

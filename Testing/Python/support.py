@@ -112,3 +112,29 @@ def error_removed(synthetic, original, phantom):
 def amplitude_kept(smooth, motion, points):
     after, before = (np.ptp([d.move_points(points) for d in each], axis=0) for each in (smooth, motion))
     return np.linalg.norm(after, axis=1).mean() / np.linalg.norm(before, axis=1).mean()
+
+
+def prediction_errors(times, values, horizon, start=120):
+    """RMS errors of our predictor, of least squares on the last 6 or 12 values of all the past, and of holding."""
+    steps, predictor = round(horizon / np.median(np.diff(times))), rmm.Predictor(horizon)
+    ours = [predictor.update(time, np.array([value]))[0] for time, value in zip(times, values, strict=True)]
+    tested, plain = range(start, len(values) - steps), []
+    for lags in (6, 12):
+        rows = np.c_[np.lib.stride_tricks.sliding_window_view(values, lags), np.ones(len(values) - lags + 1)]
+        fits = (
+            np.linalg.lstsq(rows[: n - lags + 2 - steps], values[lags - 1 + steps : n + 1], rcond=None)[0]
+            for n in tested
+        )
+        plain.append([rows[n - lags + 1] @ fit for n, fit in zip(tested, fits, strict=True)])
+    errors = [
+        np.sqrt(np.mean((each - values[start + steps :]) ** 2))
+        for each in (ours[start:-steps], *plain, values[start:-steps])
+    ]
+    return errors[0], min(errors[1:3]), errors[3]
+
+
+def cine_weights(name):
+    """A real cine's times, and the first weight of a model of its first 120 frames."""
+    series = rmm.read_series(DATA / f"liver-cine-{name}.nii.gz")
+    tracker = rmm.build_model(rmm.register(series[:120:2])).tracker()
+    return series.times, rmm.track_table(tracker.track(series))["weight_1"]

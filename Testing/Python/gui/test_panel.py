@@ -212,3 +212,35 @@ def test_planning_results_are_made_exported_and_read_back(panel, scene, desktop,
     np.testing.assert_allclose(columns_of(tables[-1])["s"], first, atol=0.2)
     assert len(rmm.read_series(tmp_path / "dicom")) == 8
     assert list(columns_of(panel.settings["trace"])["time"]) == [0, 1, 2]
+
+
+def test_a_live_volume_is_followed_through_an_alarm_and_an_update(widget, scene, case, model, deep):
+    from scenes import RAS, add_points
+
+    from RespMotionModelLib.mrml.models import add_model
+    from RespMotionModelLib.mrml.volumes import add_volume, set_image
+
+    panel, live = widget.panel, add_volume(scene, case.navigator(0), "Navigator")
+    for name, node in {
+        "model": add_model(scene, model, "Model"),
+        "target": add_points(scene, case.points[-1]),
+        "live": live,
+    }.items():
+        panel.settings[name] = node
+    panel.ui["tolerance"].value = 3.5
+    set_image(live, case.navigator(31))
+    assert panel.ui["light"].text.startswith("Applicable"), panel.ui["light"].text
+    assert (
+        distances(
+            np.array(scene.GetFirstNodeByName("Live target").GetNthControlPointPosition(0)) * RAS,
+            case.phantom.lesion(31),
+        )
+        < 1.5
+    )
+    set_image(live, case.navigator(3.3, phantom=deep))
+    assert panel.ui["light"].text.startswith("Not applicable")
+    panel.settings["volumes"] = add_series(scene, deep.series([2.5, 3.0, 3.4]), "Deep")
+    panel.ui["update_model"].click()
+    set_image(live, case.navigator(3.0, phantom=deep))
+    assert panel.ui["light"].text.startswith("Applicable"), panel.ui["light"].text
+    assert np.ptp(columns_of(scene.GetFirstNodeByName("Live track"))["weight_1"]) > 5

@@ -1,0 +1,167 @@
+"""Slices in and positions out over OpenIGTLink. `pyigtl` packs the messages. The protocol has no authentication.
+
+The sockets are ours, because `pyigtl`'s own server polls, which adds delay, and does not count what it drops.
+"""
+
+import contextlib
+import select
+import socket
+import struct
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyigtl
+import SimpleITK as sitk
+
+from ..core.errors import RespMotionError
+from ..core.grid import Array, Grid
+from ..core.progress import Progress, reporting
+from ..core.series import Series
+from .landmarks import TO_LPS
+
+_MOST_BYTES = 64 << 20  # in one message
+_POLL = 0.1  # seconds, after which a waiting thread looks whether it should stop
+_PATIENCE = 1.0  # seconds that a client may take to accept a reply
+
+
+class Frame(NamedTuple):
+    """An IMAGE message: its header's fields and its body."""
+
+    header: dict[str, Any]
+    body: bytes
+
+    def unpacked(self) -> tuple[sitk.Image, str]:
+        """The image, and whether it came in "lps" or "ras"."""
+        message = pyigtl.ImageMessage()
+        try:
+            message.unpack(self.header, self.body)
+        except (ValueError, KeyError, TypeError, NotImplementedError, struct.error) as error:
+            raise RespMotionError(f"The IMAGE message cannot be unpacked ({type(error).__name__}).") from error
+        matrix = message.ijk_to_world_matrix[:3] * np.array(TO_LPS[message.world_coordinate_system])[:, None]
+        spacing, voxels = np.maximum(np.linalg.norm(matrix[:, :3], axis=0), 1e-12), message.image
+        grid = Grid(voxels.shape[2::-1], tuple(spacing), tuple(matrix[:, 3]), tuple((matrix[:, :3] / spacing).ravel()))
+        return grid.image(voxels.astype(np.float32)), message.world_coordinate_system
+
+
+def receive(stream: Any) -> Frame | None:
+    """The next message of any type from a socket's file; None once it closes or stops speaking the protocol."""
+    with contextlib.suppress(OSError, ValueError, struct.error):
+        header = pyigtl.MessageBase.parse_header(stream.read(pyigtl.MessageBase.IGTL_HEADER_SIZE))
+        if header["body_size"] <= _MOST_BYTES and len(body := stream.read(header["body_size"])) == header["body_size"]:
+            return Frame(header, body)
+    return None
+
+
+class Server:
+    """Listens for images, keeps only the newest, and replies to the client that connected last."""
+
+    def __init__(self, host: str = "127.0.0.1", port: int = 18944) -> None:
+        try:
+            self._listener = socket.create_server((host, port))
+        except (OSError, OverflowError) as error:
+            raise RespMotionError(f"Cannot listen on {host}:{port} ({error}). Choose another port.") from error
+        self._listener.settimeout(_POLL)
+        self.port: int = self._listener.getsockname()[1]
+        self.dropped = 0
+        self._client: socket.socket | None = None
+        self._newest: Frame | None = None
+        self._arrival, self._closed = threading.Condition(), threading.Event()
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._acceptor.join()
+        self._listener.close()
+        self._hang_up()
+
+    def newest(self, timeout: float) -> Frame | None:
+        """The latest image that has not been taken yet, or None if none comes in time."""
+        with self._arrival:
+            self._arrival.wait_for(lambda: self._newest is not None, timeout)
+            frame, self._newest = self._newest, None
+        return frame
+
+    def send_position(self, name: str, point: Array, space: str, stamp: float, metadata: Mapping[str, str]) -> None:
+        """A TRANSFORM whose translation is an LPS point, expressed in `space`."""
+        matrix = np.eye(4)
+        matrix[:3, 3] = point * TO_LPS[space]
+        message = pyigtl.TransformMessage(matrix, timestamp=stamp, device_name=name)
+        message.header_version, message.metadata = 2, {**metadata, "space": space}
+        self._send(message)
+
+    def send_status(self, text: str) -> None:
+        self._send(pyigtl.StringMessage(text, device_name="Status"))
+
+    def _send(self, message: Any) -> None:
+        if (client := self._client) is None:
+            return
+        try:
+            if not select.select([], [client], [], _PATIENCE)[1]:
+                raise TimeoutError
+            client.sendall(message.pack())
+        except (OSError, ValueError):
+            self._hang_up()
+
+    def _hang_up(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self) -> None:
+        while not self._closed.is_set():
+            with contextlib.suppress(TimeoutError, ConnectionError):
+                client, _ = self._listener.accept()
+                client.settimeout(None)
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                self._hang_up()
+                self._client = client
+                threading.Thread(target=self._read, args=(client,), daemon=True).start()
+
+    def _read(self, client: socket.socket) -> None:
+        with client, client.makefile("rb") as stream:
+            while (frame := receive(stream)) is not None:
+                if frame.header["message_type"] == "IMAGE":
+                    with self._arrival:
+                        self.dropped += self._newest is not None
+                        self._newest = frame
+                        self._arrival.notify()
+
+
+def image_message(image: sitk.Image, stamp: float) -> bytes:
+    voxels, matrix = sitk.GetArrayFromImage(image), Grid.of(image).index_to_point
+    message = pyigtl.ImageMessage(
+        voxels.astype(np.float32) if voxels.dtype.itemsize > 4 else voxels, matrix, "lps", stamp, "Navigator"
+    )
+    return bytes(message.pack())
+
+
+def replay(series: Series, host: str, port: int, *, progress: Progress | None = None) -> int:
+    """Send a series to a server at its own rate, stamped with its own times. Returns how many positions came back."""
+    if series.times is None:
+        raise RespMotionError("The series has no times, so it has no rate to be replayed at.")
+    try:
+        connection = socket.create_connection((host, port))
+    except (OSError, OverflowError) as error:
+        raise RespMotionError(f"Cannot reach {host}:{port} ({error}). Start 'respmotion live' there first.") from error
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with connection, connection.makefile("rb") as stream, ThreadPoolExecutor(1) as pool:
+        replies = pool.submit(
+            lambda: sum(frame.header["device_name"] == "Target" for frame in iter(lambda: receive(stream), None))
+        )
+        try:
+            start = time.perf_counter() - series.times[0]
+            for image, moment in reporting(zip(series, series.times, strict=True), len(series), progress, "Replaying"):
+                message = image_message(image, moment - min(series.times.min(), 0))
+                time.sleep(max(start + moment - time.perf_counter(), 0))
+                connection.sendall(message)
+            time.sleep(_PATIENCE / 2)
+        finally:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        return replies.result()
