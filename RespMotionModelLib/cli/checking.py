@@ -44,7 +44,9 @@ def validate(options: Namespace, progress: Progress | None) -> Figures:
 
 
 def correct(options: Namespace, progress: Progress | None) -> Figures:
-    model, track, frames = load_model(options.model), read_numbers(options.track), series_from(options)
+    model = load_model(options.model)
+    track = read_numbers(options.track)
+    frames = series_from(options)
     attenuation = options.attenuation and read_image(options.attenuation)
     matched = match_pet(frames, model, track, durations=options.durations, offset=options.offset)
     corrected = matched.corrected(progress=progress)

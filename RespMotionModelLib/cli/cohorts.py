@@ -27,7 +27,8 @@ _RECEIPT = "done.json"
 
 
 def batch(options: Namespace, progress: Progress | None) -> Figures:
-    subjects, output = _subjects(options.subjects.resolve(), options.output.resolve()), options.output.resolve()
+    subjects = _subjects(options.subjects.resolve(), options.output.resolve())
+    output = options.output.resolve()
     tasks = [
         (options.job, [*arguments, *shlex.split(options.options)], output / name, options.force)
         for name, arguments in subjects.items()

@@ -45,7 +45,8 @@ def registered(options: Namespace, progress: Progress | None) -> Motion:
             "positions": options.fields_are_positions,
         }
         return read_motion(options.fields, series_from(options), options.reference, **conventions)
-    mask, roi = options.mask and read_image(options.mask), options.roi and np.reshape(options.roi, (2, 3))
+    mask = options.mask and read_image(options.mask)
+    roi = options.roi and np.reshape(options.roi, (2, 3))
     return register(series_from(options), options.reference, mask=mask, roi=roi, progress=progress)
 
 

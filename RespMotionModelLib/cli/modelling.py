@@ -56,7 +56,8 @@ def build(options: Namespace, progress: Progress | None) -> Figures:
 
 
 def track(options: Namespace, progress: Progress | None) -> Figures:
-    tracker, slices = load_model(options.model).tracker(**tracker_options(options)), series_from(options)
+    tracker = load_model(options.model).tracker(**tracker_options(options))
+    slices = series_from(options)
     if options.slice is not None:
         slices = _one_plane(slices, options.slice)
     elif slices.grid.plane_axis is None:

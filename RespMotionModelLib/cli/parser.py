@@ -1,14 +1,20 @@
 """The commands and their options. It imports nothing heavy, so that `--help` is instant."""
 
-from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
 from .. import __version__
-
-_SERIES = "a 4-D NIfTI, .seq.nrrd or MetaImage file, or a folder of volumes or DICOM"
-_PLANES = ("coronal", "sagittal", "axial")
-_LPS = ("L", "P", "S")
+from .options import (
+    LPS,
+    PLANES,
+    SERIES,
+    add_command,
+    add_registration_options,
+    add_series_options,
+    add_trace_options,
+    add_tracker_options,
+)
 
 
 def make_parser() -> ArgumentParser:
@@ -37,83 +43,10 @@ def make_parser() -> ArgumentParser:
     return parser
 
 
-def _command(
-    commands: Any, handler: str, summary: str, example: str, output: str, *, folder: bool = False, **output_options: Any
-) -> ArgumentParser:
-    """A command, named as its `handler` ("module.function") is, with the options that all have."""
-    name = handler.partition(".")[2]
-    command: ArgumentParser = commands.add_parser(
-        name,
-        help=summary,
-        description=summary,
-        epilog=f"example:\n  respmotion {name} {example}",
-        formatter_class=RawDescriptionHelpFormatter,
-    )
-    command.set_defaults(handler=handler, writes_folder=folder)
-    required = "default" not in output_options
-    command.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        required=required,
-        metavar="FOLDER" if folder else "FILE",
-        help=output,
-        **output_options,
-    )
-    command.add_argument("--force", action="store_true", help="overwrite the output if it exists")
-    command.add_argument("--json", action="store_true", help="print the figures as JSON")
-    return command
-
-
-def _frame_range(text: str) -> slice:
-    parts = text.split(":")
-    if (
-        len(parts) not in (2, 3)
-        or not all(part.removeprefix("-").isdecimal() or not part for part in parts)
-        or parts[2:] == ["0"]
-    ):
-        raise ArgumentTypeError(f"expected START:STOP or START:STOP:STEP, such as 0:80, and found '{text}'")
-    return slice(*(int(part) if part else None for part in parts))
-
-
-def _series_options(command: ArgumentParser, name: str = "input", meaning: str = _SERIES) -> None:
-    command.add_argument("input", metavar=name.upper(), type=Path, help=meaning)
-    command.add_argument(
-        "--frames", type=_frame_range, metavar="START:STOP", help="use only these frames, counted from 0"
-    )
-    command.add_argument("--choose", type=int, metavar="N", help="which series, where a DICOM folder holds several")
-
-
-def _registration_options(command: ArgumentParser) -> None:
-    command.add_argument(
-        "--reference", type=int, metavar="N", help="the reference, among the frames used (default: end-exhale)"
-    )
-    command.add_argument(
-        "--mask", type=Path, metavar="FILE", help="match only within this label image of the reference"
-    )
-    command.add_argument(
-        "--roi",
-        type=float,
-        nargs=6,
-        metavar=_LPS * 2,
-        help="match only within the box between two corners, in mm",
-    )
-    command.add_argument(
-        "--fields", type=Path, metavar="FOLDER", help="ITK displacement fields to use, in place of registering"
-    )
-    command.add_argument(
-        "--fields-map", choices=("reference-to-frame", "frame-to-reference"), help="which way they move points"
-    )
-    command.add_argument(
-        "--fields-space", choices=("lps", "ras"), help="their vectors' axes, where the files do not say"
-    )
-    command.add_argument("--fields-are-positions", action="store_true", help="they hold places, not displacements")
-
-
 def _demo(commands: Any) -> None:
     summary = "Model a breathing phantom, track unseen breaths, and show the errors."
     output = "for the picture, the animation and the sample data (default: demo-output)"
-    command = _command(
+    command = add_command(
         commands, "demo.demo", summary, "-o demo-output", output, folder=True, default=Path("demo-output")
     )
     command.add_argument(
@@ -125,24 +58,26 @@ def _demo(commands: Any) -> None:
 
 def _info(commands: Any) -> None:
     summary = "Say what a series, a motion file or a model holds."
-    command = _command(
+    command = add_command(
         commands, "modelling.info", summary, "scan.nii.gz", "also write the figures as JSON", default=None
     )
-    _series_options(command, meaning=f"{_SERIES}; or a motion or model file")
+    add_series_options(command, meaning=f"{SERIES}; or a motion or model file")
 
 
 def _register(commands: Any) -> None:
     summary = "Find how every point moves over a series."
-    command = _command(commands, "modelling.register", summary, "scan.nii.gz -o motion.npz", "the motion file")
-    _series_options(command)
-    _registration_options(command)
+    command = add_command(commands, "modelling.register", summary, "scan.nii.gz -o motion.npz", "the motion file")
+    add_series_options(command)
+    add_registration_options(command)
 
 
 def _build(commands: Any) -> None:
     summary = "Build a motion model from a series or a motion file."
-    command = _command(commands, "modelling.build", summary, "scan.nii.gz --frames 0:80 -o model.npz", "the model file")
-    _series_options(command, meaning=f"{_SERIES}; or a motion file")
-    _registration_options(command)
+    command = add_command(
+        commands, "modelling.build", summary, "scan.nii.gz --frames 0:80 -o model.npz", "the model file"
+    )
+    add_series_options(command, meaning=f"{SERIES}; or a motion file")
+    add_registration_options(command)
     command.add_argument(
         "--modes", type=int, metavar="N", help="how many modes to use (default: chosen from the variance)"
     )
@@ -151,48 +86,24 @@ def _build(commands: Any) -> None:
     )
 
 
-def _tracker_options(command: ArgumentParser, models: str | None = None) -> None:
-    command.add_argument("model", metavar="MODEL", type=Path, nargs=models, help="a file from 'respmotion build'")
-    command.add_argument(
-        "--target", type=float, nargs=3, metavar=_LPS, help="a point of the reference to favour and follow, in mm"
-    )
-    command.add_argument(
-        "--rule", choices=("uncertainty", "paper"), default="uncertainty", help="what sounds the alarm"
-    )
-    command.add_argument(
-        "--tolerance", type=float, default=2.5, metavar="MM", help="the most uncertainty to accept (default: 2.5)"
-    )
-    command.add_argument("--no-drift", action="store_true", help="assume that the patient does not shift")
-
-
 def _track(commands: Any) -> None:
     summary = "Recover the 3-D motion from each navigator slice."
-    command = _command(
+    command = add_command(
         commands, "modelling.track", summary, "model.npz cine.nii.gz -o track.csv", "a CSV table, with a row a slice"
     )
-    _tracker_options(command)
-    _series_options(command, "slices", "the navigator slices, in any form that a series can have")
+    add_tracker_options(command)
+    add_series_options(command, "slices", "the navigator slices, in any form that a series can have")
     command.add_argument("--slice", type=int, metavar="K", help="use only this plane of each frame, counted from 0")
-
-
-def _trace_options(command: ArgumentParser) -> None:
-    command.add_argument(
-        "--trace", type=Path, metavar="FILE", help="a breathing trace (.vxp or CSV) to use as the surrogate"
-    )
-    command.add_argument("--trace-column", metavar="NAME", help="the signal's column, if the trace has several")
-    command.add_argument(
-        "--trace-offset", type=float, default=0.0, metavar="S", help="seconds to add to the trace's times"
-    )
 
 
 def _validate(commands: Any) -> None:
     summary = "Test the model by leaving each frame out, and write a report."
-    command = _command(
+    command = add_command(
         commands, "checking.validate", summary, "scan.nii.gz -o validation", "for the HTML and CSV files", folder=True
     )
-    _series_options(command)
-    _registration_options(command)
-    _trace_options(command)
+    add_series_options(command)
+    add_registration_options(command)
+    add_trace_options(command)
     techniques = ("cycle-surrogate", "cycle-image", "pca-surrogate", "pca-image")
     command.add_argument(
         "--techniques", nargs="+", choices=techniques, default=techniques, help="which to compare (default: all)"
@@ -200,7 +111,7 @@ def _validate(commands: Any) -> None:
     command.add_argument(
         "--landmarks", type=Path, nargs="+", metavar="FILE", help="a CSV or markups file for each frame"
     )
-    command.add_argument("--plane", choices=_PLANES, help="the navigator's orientation (default: coronal)")
+    command.add_argument("--plane", choices=PLANES, help="the navigator's orientation (default: coronal)")
     command.add_argument("--modes", type=int, metavar="N", help="modes for image-driven PCA")
     command.add_argument(
         "--lung-masks", type=Path, metavar="SERIES", help="a mask for each frame, in place of the automatic ones"
@@ -209,15 +120,15 @@ def _validate(commands: Any) -> None:
 
 def _sort(commands: Any) -> None:
     summary = "Sort multi-slice cine into the phases of one breath."
-    command = _command(
+    command = add_command(
         commands, "synthesising.sort", summary, "slices/ -o sorted", "for the phases, signal and peaks", folder=True
     )
-    _series_options(command, "slices", "a folder of single slices, in the order of acquisition or with times")
+    add_series_options(command, "slices", "a folder of single slices, in the order of acquisition or with times")
     command.add_argument("--phases", type=int, default=10, metavar="N", help="how many (default: 10)")
     command.add_argument(
         "--surrogate", choices=("image", "area"), default="image", help="the breathing signal (default: image)"
     )
-    _trace_options(command)
+    add_trace_options(command)
     command.add_argument(
         "--bins", choices=("phase", "amplitude"), default="phase", help="equal steps of what (default: phase)"
     )
@@ -229,7 +140,7 @@ def _sort(commands: Any) -> None:
 
 def _synthesize(commands: Any) -> None:
     summary = "Turn sorted phases with artefacts into clean synthetic ones."
-    command = _command(
+    command = add_command(
         commands,
         "synthesising.synthesize",
         summary,
@@ -237,12 +148,12 @@ def _synthesize(commands: Any) -> None:
         "for the phases, motion and report",
         folder=True,
     )
-    _series_options(command, "phases")
-    _registration_options(command)
+    add_series_options(command, "phases")
+    add_registration_options(command)
     command.add_argument(
         "--method", choices=("slabs", "polynomial"), default="slabs", help="'polynomial' is the published one"
     )
-    command.add_argument("--plane", choices=_PLANES, help="how the slices were acquired (default: the thickest axis)")
+    command.add_argument("--plane", choices=PLANES, help="how the slices were acquired (default: the thickest axis)")
     command.add_argument("--modes", type=int, metavar="N", help="modes to keep (default: 3)")
     command.add_argument("--harmonics", type=int, metavar="N", help="slabs: harmonics of the cycle")
     command.add_argument("--degree", type=int, metavar="N", help="polynomial: over the phases (default: 4)")
@@ -256,17 +167,17 @@ def _synthesize(commands: Any) -> None:
     )
     command.add_argument("--jacobian", action="store_true", help="darken tissue as it expands")
     command.add_argument(
-        "--target", type=float, nargs=3, metavar=_LPS, help="a point of the reference, whose trajectories to report"
+        "--target", type=float, nargs=3, metavar=LPS, help="a point of the reference, whose trajectories to report"
     )
     command.add_argument("--cine", type=Path, metavar="SERIES", help="a cine through the target, to compare with")
 
 
 def _correct(commands: Any) -> None:
     summary = "Correct PET frames for the motion that was tracked while they were acquired."
-    command = _command(
+    command = add_command(
         commands, "checking.correct", summary, "pet.nii.gz model.npz track.csv -o pet", "for the images", folder=True
     )
-    _series_options(command, "pet", "the PET frames, whose times are their starts")
+    add_series_options(command, "pet", "the PET frames, whose times are their starts")
     command.add_argument("model", metavar="MODEL", type=Path, help="a file from 'respmotion build'")
     command.add_argument("track", metavar="TRACK", type=Path, help="a table from 'respmotion track'")
     command.add_argument(
@@ -286,7 +197,7 @@ def _correct(commands: Any) -> None:
 
 def _export(commands: Any) -> None:
     summary = "Write fields, images and planning results for other programs."
-    command = _command(
+    command = add_command(
         commands,
         "exporting.export",
         summary,
@@ -307,12 +218,12 @@ def _export(commands: Any) -> None:
         "mip",
     )
     command.add_argument("what", choices=kinds, metavar="WHAT", help=", ".join(kinds))
-    _series_options(command, meaning=f"{_SERIES}; or a motion file")
-    _registration_options(command)
+    add_series_options(command, meaning=f"{SERIES}; or a motion file")
+    add_registration_options(command)
     command.add_argument(
         "--labels", type=Path, metavar="FILE", help="a label image of the reference: for contours, trajectory, itv"
     )
-    command.add_argument("--target", type=float, nargs=3, metavar=_LPS, help="a point of the reference: for trajectory")
+    command.add_argument("--target", type=float, nargs=3, metavar=LPS, help="a point of the reference: for trajectory")
     command.add_argument(
         "--maps", choices=("reference-to-frame", "frame-to-reference"), default="reference-to-frame", help="for fields"
     )
@@ -327,7 +238,7 @@ def _export(commands: Any) -> None:
 
 def _live(commands: Any) -> None:
     summary = "Track slices as they arrive over OpenIGTLink, and send back the target's position."
-    command = _command(
+    command = add_command(
         commands,
         "streaming.live",
         summary,
@@ -335,7 +246,7 @@ def _live(commands: Any) -> None:
         "a CSV record of the run",
         default=None,
     )
-    _tracker_options(command, "?")
+    add_tracker_options(command, "?")
     command.add_argument(
         "--host", default="127.0.0.1", help="default: this machine only. The protocol has no authentication"
     )
@@ -356,7 +267,7 @@ def _live(commands: Any) -> None:
 
 def _batch(commands: Any) -> None:
     summary = "Run one job for each subject, resuming where it stopped."
-    command = _command(
+    command = add_command(
         commands,
         "cohorts.batch",
         summary,

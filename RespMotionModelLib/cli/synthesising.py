@@ -46,7 +46,8 @@ def sort(options: Namespace, progress: Progress | None) -> Figures:
 
 def synthesize(options: Namespace, progress: Progress | None) -> Figures:
     start = time.perf_counter()
-    image, cine = options.image and read_image(options.image), options.cine and read_series(options.cine)
+    image = options.image and read_image(options.image)
+    cine = options.cine and read_series(options.cine)
     numbers = {
         name: getattr(options, name) for name in ("modes", "harmonics", "degree", "spatial_degree", "temporal_weight")
     }

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from .errors import RespMotionError, require_choice
 from .grid import Array, Grid, as_points
 from .images import cast_like, is_label_image, voxels_of
-from .warping import invert_points, sample, warp
+from .inversion import inverse_field, invert_points
+from .warping import sample, warp
 
 _INVERSE_SPACING = 3.4  # mm; the inverse bends between the field's nodes, so its own are closer
 
@@ -72,8 +73,7 @@ class Deformation:
             splits[self.grid.plane_axis] = 1
         size, spacing = (np.array(self.grid.size) - 1) * splits + 1, self.grid.spacing / splits
         grid = Grid(tuple(size), tuple(spacing), self.grid.origin, self.grid.direction)
-        points = grid.points()
-        return Deformation(invert_points(self.field, self.grid, points)[0] - points, grid)
+        return Deformation(inverse_field(self.field, self.grid, grid), grid)
 
     def as_transform(self) -> sitk.DisplacementFieldTransform:
         """The SimpleITK transform that moves points as `move_points` does, and resamples as `to_reference` does."""

@@ -45,11 +45,14 @@ def gaussian_taps(size: int, new_size: int, sigma: float) -> Taps:
 
 @functools.lru_cache(maxsize=32)
 def spline_taps(size: int) -> Taps:
-    """From values to cubic B-spline coefficients: the exact inverse filter, cut where it has fallen below 1e-4."""
+    """From values to cubic B-spline coefficients, with the first repeated once and the last twice.
+
+    It is the exact inverse filter, cut where it has fallen below 1e-4.
+    """
     spline = (4 * np.eye(size) + np.eye(size, k=1) + np.eye(size, k=-1)) / 6
     spline[0, 0] += 1 / 6
     spline[-1, -1] += 1 / 6
-    inverse, centres = np.linalg.inv(spline), np.arange(size)
+    inverse, centres = np.linalg.inv(spline), np.clip(np.arange(-1, size + 2), 0, size - 1)
     return _taps(size, centres, 7.5, lambda offsets: inverse[centres, (centres + offsets).astype(int)])
 
 

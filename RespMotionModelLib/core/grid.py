@@ -191,9 +191,11 @@ class Grid:
 
     def covering(self, other: Grid, margin: float) -> Grid:
         """This lattice, grown to hold `other` as well, and then `margin` mm more. Separate planes stay as they are."""
-        indices, spare = self.indices_at(np.vstack([self.corners, other.corners])), margin / np.array(self.spacing)
+        indices = self.indices_at(np.vstack([self.corners, other.corners]))
+        spare = margin / np.array(self.spacing)
         grows = np.arange(3) != (self.plane_axis if max(self.spacing) >= _WIDE_GAP or min(self.size) == 1 else None)
-        start, stop = np.floor(indices.min(axis=0) - spare), np.ceil(indices.max(axis=0) + spare) + 1
+        start = np.floor(indices.min(axis=0) - spare)
+        stop = np.ceil(indices.max(axis=0) + spare) + 1
         return self.cropped(np.where(grows, start, 0), np.where(grows, stop, self.size))
 
     def grown(self, axis: int, length: float) -> Grid:

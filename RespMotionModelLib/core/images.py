@@ -6,6 +6,8 @@ import SimpleITK as sitk
 from .errors import RespMotionError
 from .grid import Array, Grid
 
+_FEW_LABELS = 16
+
 
 def voxels_of(image: sitk.Image, name: str = "The image") -> Array:
     """A float32 copy of a scalar 3-D image, as [k, j, i]. `name` stands for it in errors."""
@@ -34,18 +36,18 @@ def anatomy_of(image: sitk.Image, name: str) -> Array:
 
 
 def cast_like(voxels: Array, image: sitk.Image) -> Array:
-    """Voxels in the pixel type of `image`, rounded and held within its range if that is a whole-number type."""
+    """Voxels in the pixel type of `image`. For a whole-number type they are first rounded and clipped, in place."""
     dtype = sitk.GetArrayViewFromImage(image).dtype
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
-        voxels = np.rint(voxels).clip(limits.min, limits.max)
+        np.rint(voxels, out=voxels).clip(limits.min, limits.max, out=voxels)
     return voxels.astype(dtype, copy=False)
 
 
 def thinned(voxels: Array, count: int = 20_000) -> Array:
     """About `count` of the values, evenly spread: enough for a histogram."""
     step = max(1, voxels.size // count)
-    while np.gcd(step, voxels.shape[-1]) > 1:  # or only some columns would be seen
+    while step > 1 and np.gcd(step, voxels.shape[-1]) > 1:  # or only some columns would be seen
         step += 1
     return voxels.ravel()[::step]
 
@@ -62,7 +64,7 @@ def is_label_image(image: sitk.Image) -> bool:
     if view.dtype.kind not in "iu":
         return False
     flat = view.ravel()
-    changes = np.flatnonzero(flat[1:] != flat[:-1])
-    if len(changes) == 0 or len(np.unique(thinned(flat[changes]))) <= 16:
+    changes = flat[1:] != flat[:-1]
+    if len(np.unique(thinned(flat))) <= _FEW_LABELS and len(np.unique(thinned(flat[1:][changes]))) <= _FEW_LABELS:
         return True
-    return bool(len(changes) < 0.25 * np.count_nonzero(flat != flat.min()))
+    return bool(np.count_nonzero(changes) < 0.25 * np.count_nonzero(flat != flat.min()))

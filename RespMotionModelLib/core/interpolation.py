@@ -29,6 +29,12 @@ def transform(matrix: Array, x: float, y: float, z: float) -> Triple:
 
 
 @inlined
+def determinant(a: Triple, b: Triple, c: Triple) -> float:
+    """The determinant of the matrix with these rows."""
+    return a[0] * (b[1] * c[2] - b[2] * c[1]) - a[1] * (b[0] * c[2] - b[2] * c[0]) + a[2] * (b[0] * c[1] - b[1] * c[0])
+
+
+@inlined
 def lerp(first: float, second: float, fraction: float) -> float:
     return first + fraction * (second - first)
 
@@ -76,32 +82,26 @@ def vector(flat: Array, cell: Cell) -> Triple:
 
 
 @inlined
-def _spline_taps(index: float, size: int, stride: int) -> tuple[tuple[int, ...], tuple[float, ...]]:
-    clamped = min(max(index, 0.0), size - 1.0)
-    at, last = int(clamped), size - 1
-    f, one, sixth = float32(clamped - at), float32(1), float32(1 / 6)
+def _spline_weights(f: float) -> tuple[float, float, float, float]:
+    one, sixth = float32(1), float32(1 / 6)
     g = one - f
     first, fourth = sixth * g * g * g, sixth * f * f * f
     second = float32(2 / 3) - f * f * (one - float32(0.5) * f)
-    offsets = (
-        uint64(max(at - 1, 0) * stride),
-        uint64(at * stride),
-        uint64(min(at + 1, last) * stride),
-        uint64(min(at + 2, last) * stride),
-    )
-    return offsets, (first, second, one - first - second - fourth, fourth)
+    return first, second, one - first - second - fourth, fourth
 
 
 @inlined
-def spline_value(flat: Array, shape: tuple[int, ...], i: float, j: float, k: float) -> float:
-    """The cubic B-spline with these [k, j, i] coefficients."""
-    (i0, i1, i2, i3), (w0, w1, w2, w3) = _spline_taps(i, shape[2], 1)
-    rows, row_weights = _spline_taps(j, shape[1], shape[2])
-    planes, plane_weights = _spline_taps(k, shape[0], shape[1] * shape[2])
-    total = float32(0)
-    for a in range(4):
-        for b in range(4):
-            at = planes[a] + rows[b]
-            along = w0 * flat[at + i0] + w1 * flat[at + i1] + w2 * flat[at + i2] + w3 * flat[at + i3]
-            total += plane_weights[a] * row_weights[b] * along
+def spline_value(flat: Array, cell: Cell) -> float:
+    """The cubic B-spline of the 4x4x4 coefficients from a cell's first corner on."""
+    first, (di, dj, dk), (fi, fj, fk) = cell
+    (w0, w1, w2, w3), total = _spline_weights(fi), float32(0)
+    for plane_weight in _spline_weights(fk):
+        at, plane = first, float32(0)
+        for row_weight in _spline_weights(fj):
+            plane += row_weight * (
+                w0 * flat[at] + w1 * flat[at + di] + w2 * flat[at + di + di] + w3 * flat[at + di + di + di]
+            )
+            at += dj
+        total += plane_weight * plane
+        first += dk
     return total

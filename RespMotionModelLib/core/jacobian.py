@@ -3,9 +3,8 @@
 import numpy as np
 
 from .grid import Array, Grid
-from .interpolation import Triple
+from .interpolation import Triple, determinant
 from .jit import inlined, kernel
-from .warping import determinant
 
 _LEAST_VOLUME = 0.03  # of the original, at any corner of a cell
 _ROUNDS = 200

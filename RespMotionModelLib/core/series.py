@@ -58,6 +58,12 @@ def checked_frame(index: int, count: int, name: str = "reference") -> int:
     return int(index) % count
 
 
+def scattered(count: int, wanted: int) -> list[int]:
+    """Up to `wanted` of `count` indices, in order. Steps of the golden ratio cannot fall in time with the breathing."""
+    places = dict.fromkeys((np.arange(4 * wanted) * 0.618034 % 1 * count).astype(int).tolist())
+    return sorted(list(places)[:wanted])
+
+
 class Series(Sequence[sitk.Image]):
     """Frames in order: volumes, or slices. `times` holds their seconds, or None where unknown.
 

@@ -1,15 +1,16 @@
-"""Kernels that apply and invert a displacement field: [k, j, i, 3] float32, in LPS mm, on its own grid."""
+"""Kernels that apply a displacement field: [k, j, i, 3] float32, in LPS mm, on its own grid."""
 
 import numpy as np
 
 from .filters import apply_taps, spline_taps
 from .grid import Array, Grid
-from .interpolation import Triple, locate, spline_value, transform, turn, value, value_and_slope, vector
-from .jit import inlined, kernel
+from .interpolation import lerp, locate, spline_value, transform, value, vector
+from .jit import float32, inlined, int32, kernel, uint64
 from .threads import run_in_slabs
 
-_INVERSE_TOLERANCE = 0.002  # mm
-_INVERSE_STEPS = 60
+_ZERO = float32(0)
+_PARALLEL = 1e-8  # nodes that a row may stray from a row of nodes, for each voxel
+_SPLINE_BORDER = 3  # coefficients that `spline_taps` adds to each axis
 _STILL = np.zeros((1, 1, 1, 3), np.float32)
 
 
@@ -80,88 +81,102 @@ def _warp(
     order: int,
     result: Array,
 ) -> None:
-    flat_voxels, flat_field = voxels.reshape(-1), field.reshape(-1)
-    sources = np.empty((result.shape[2], 3))
+    """Each step is its own short loop over a row, so that all but the scattered reads vectorise."""
+    _, height, width = result.shape
+    flat, flat_field = voxels.reshape(-1), field.reshape(-1)
+    node_row, shifts = np.empty(3 * field.shape[2], np.float32), np.empty((3, width), np.float32)
+    offsets, fractions = np.empty(width, np.uint32), np.empty((3, width), np.float32)
     for row in range(start, stop):
-        k, j = divmod(row, result.shape[1])
-        # Two short loops overlap their memory reads better than one long one.
-        for i in range(result.shape[2]):
-            node_i, node_j, node_k = transform(result_to_field, i, j, k)
-            x, y, z = vector(flat_field, locate(field.shape, 3, node_i, node_j, node_k))
-            shift, still = turn(point_to_voxels, x, y, z), transform(result_to_voxels, i, j, k)
-            for axis in range(3):
-                source = still[axis] + shift[axis]
-                sources[i, axis] = np.floor(source + 0.5) if order == 0 else source
-        for i in range(result.shape[2]):
-            x, y, z = sources[i, 0], sources[i, 1], sources[i, 2]
-            if order == 3:
-                result[k, j, i] = spline_value(flat_voxels, voxels.shape, x, y, z)
-            else:
-                result[k, j, i] = value(flat_voxels, locate(voxels.shape, 1, x, y, z), 0)
-
-
-def invert_points(field: Array, grid: Grid, points: Array) -> tuple[Array, Array]:
-    """Solve x + field(x) = point for each of the (..., 3) points. Returns x and its residual in mm."""
-    rows = np.ascontiguousarray(points, np.float64).reshape(-1, 3)
-    sources, residuals = np.empty_like(rows), np.empty(len(rows))
-    run_in_slabs(invert_rows, len(rows), 4 * len(rows), field, grid.point_to_index, rows, sources, residuals)
-    return sources.reshape(points.shape), residuals.reshape(points.shape[:-1])
+        k, j = divmod(row, height)
+        _shifts_along_row(flat_field, field.shape, result_to_field, j, k, node_row, shifts)
+        _cells_along_row(shifts, point_to_voxels, result_to_voxels, j, k, voxels.shape, order, offsets, fractions)
+        if order == 0:
+            _nearest_row(flat, offsets, result[k, j])
+        elif order == 1:
+            _linear_row(flat, voxels.shape, offsets, fractions, result[k, j])
+        else:
+            _spline_row(flat, voxels.shape, offsets, fractions, result[k, j])
 
 
 @inlined
-def determinant(a: Triple, b: Triple, c: Triple) -> float:
-    """The determinant of the matrix with these rows."""
-    return a[0] * (b[1] * c[2] - b[2] * c[1]) - a[1] * (b[0] * c[2] - b[2] * c[0]) + a[2] * (b[0] * c[1] - b[1] * c[0])
-
-
-@inlined
-def _jacobian_column(to_index: Array, axis: int, slopes: tuple[Triple, Triple, Triple], live: Triple) -> Triple:
-    """d(x + u)/dx along an LPS axis. `live` is 0 along grid axes on which the point lies beyond the field."""
-    i, j, k = to_index[0, axis] * live[0], to_index[1, axis] * live[1], to_index[2, axis] * live[2]
-    return (
-        (axis == 0) + slopes[0][0] * i + slopes[0][1] * j + slopes[0][2] * k,
-        (axis == 1) + slopes[1][0] * i + slopes[1][1] * j + slopes[1][2] * k,
-        (axis == 2) + slopes[2][0] * i + slopes[2][1] * j + slopes[2][2] * k,
-    )
-
-
-@kernel
-def invert_rows(
-    start: int, stop: int, field: Array, to_index: Array, points: Array, sources: Array, residuals: Array
+def _shifts_along_row(
+    field: Array, shape: tuple[int, ...], to_field: Array, j: int, k: int, node_row: Array, shifts: Array
 ) -> None:
-    """Newton's method on miss(x) = x + u(x) - point. A step that makes the miss larger is halved."""
-    flat = field.reshape(-1)
-    for n in range(start, stop):
-        x, y, z = points[n, 0], points[n, 1], points[n, 2]
-        step, length, best, last = (0.0, 0.0, 0.0), 1.0, 1e30, 1e30
-        for attempt in range(_INVERSE_STEPS):
-            try_x, try_y, try_z = x - length * step[0], y - length * step[1], z - length * step[2]
-            i, j, k = transform(to_index, try_x, try_y, try_z)
-            cell = locate(field.shape, 3, i, j, k)
-            u, slope_u = value_and_slope(flat, cell, 0)
-            v, slope_v = value_and_slope(flat, cell, 1)
-            w, slope_w = value_and_slope(flat, cell, 2)
-            miss = (try_x + u - points[n, 0], try_y + v - points[n, 1], try_z + w - points[n, 2])
-            distance = np.sqrt(miss[0] ** 2 + miss[1] ** 2 + miss[2] ** 2)
-            if distance < best:
-                best, sources[n, 0], sources[n, 1], sources[n, 2] = distance, try_x, try_y, try_z
-            if distance < _INVERSE_TOLERANCE:
-                break
-            stuck = length < 0.1  # at a crease between cells, where only a step uphill gets across
-            if distance >= last and not stuck:
-                length *= 0.5
-                continue
-            x, y, z, last, length = try_x, try_y, try_z, distance, 1.0
-            slopes, live = (slope_u, slope_v, slope_w), (1.0 * (i >= 0), 1.0 * (j >= 0), 1.0 * (k >= 0))
-            a = _jacobian_column(to_index, 0, slopes, live)
-            b = _jacobian_column(to_index, 1, slopes, live)
-            c = _jacobian_column(to_index, 2, slopes, live)
-            volume = determinant(a, b, c)
-            step = (miss[0], miss[1], miss[2])
-            if attempt > 0 and not stuck and volume > 0.02:
-                step = (
-                    determinant(miss, b, c) / volume,
-                    determinant(a, miss, c) / volume,
-                    determinant(a, b, miss) / volume,
-                )
-        residuals[n] = best
+    """Set shifts[component, i] to the flat field's value at voxel (i, j, k)."""
+    x, y, z = shifts[0], shifts[1], shifts[2]
+    if abs(to_field[1, 0]) + abs(to_field[2, 0]) > _PARALLEL:
+        for i in range(len(x)):
+            node_i, node_j, node_k = transform(to_field, i, j, k)
+            x[i], y[i], z[i] = vector(field, locate(shape, 3, node_i, node_j, node_k))
+        return
+    # The row runs between four rows of nodes, which are blended once for all its voxels.
+    node_i, node_j, node_k = transform(to_field, 0, j, k)
+    at, (_, dj, dk), (_, fj, fk) = locate(shape, 3, 0.0, node_j, node_k)
+    a, b, c, d = field[at:], field[at + dj :], field[at + dk :], field[at + dk + dj :]
+    for n in range(len(node_row)):
+        node_row[n] = lerp(lerp(a[n], b[n], fj), lerp(c[n], d[n], fj), fk)
+    first, step, last = float32(node_i), float32(to_field[0, 0]), float32(shape[2] - 1)
+    for i in range(len(x)):
+        place = min(max(first + step * float32(int32(i)), _ZERO), last)
+        x[i], y[i] = np.floor(place), place - np.floor(place)
+    ys, zs, end = node_row[1:], node_row[2:], uint64(len(node_row) - 3)
+    for i in range(len(x)):
+        here, along = uint64(3 * int32(x[i])), y[i]
+        there = min(here + uint64(3), end)
+        x[i], y[i] = lerp(node_row[here], node_row[there], along), lerp(ys[here], ys[there], along)
+        z[i] = lerp(zs[here], zs[there], along)
+
+
+@inlined
+def _cells_along_row(
+    shifts: Array,
+    point_to_voxels: Array,
+    to_voxels: Array,
+    j: int,
+    k: int,
+    shape: tuple[int, ...],
+    order: int,
+    offsets: Array,
+    fractions: Array,
+) -> None:
+    """For each voxel of a row, the first corner of the cell that it comes from, and its place in that cell."""
+    x, y, z, stride = shifts[0], shifts[1], shifts[2], 1
+    for i in range(len(offsets)):
+        offsets[i] = 0
+    for axis in range(3):
+        size, fraction = shape[2 - axis] - _SPLINE_BORDER * (order == 3), fractions[axis]
+        a, b, c = (
+            float32(point_to_voxels[axis, 0]),
+            float32(point_to_voxels[axis, 1]),
+            float32(point_to_voxels[axis, 2]),
+        )
+        first = float32(to_voxels[axis, 1] * j + to_voxels[axis, 2] * k + to_voxels[axis, 3] + 0.5 * (order == 0))
+        step, last, last_cell = float32(to_voxels[axis, 0]), float32(size - 1), float32(max(size - 1 - (order == 1), 0))
+        for i in range(len(offsets)):
+            index = min(max(first + step * float32(int32(i)) + (a * x[i] + b * y[i] + c * z[i]), _ZERO), last)
+            whole = min(np.floor(index), last_cell)
+            offsets[i], fraction[i] = offsets[i] + int32(whole) * int32(stride), index - whole
+        stride *= shape[2 - axis]
+
+
+@inlined
+def _nearest_row(flat: Array, offsets: Array, result: Array) -> None:
+    for i in range(len(result)):
+        result[i] = flat[offsets[i]]
+
+
+@inlined
+def _linear_row(flat: Array, shape: tuple[int, ...], offsets: Array, fractions: Array, result: Array) -> None:
+    depth, height, width = shape
+    steps = uint64(width > 1), uint64(width * (height > 1)), uint64(width * height * (depth > 1))
+    fi, fj, fk = fractions[0], fractions[1], fractions[2]
+    for i in range(len(result)):
+        result[i] = value(flat, (uint64(offsets[i]), steps, (fi[i], fj[i], fk[i])), 0)
+
+
+@inlined
+def _spline_row(flat: Array, shape: tuple[int, ...], offsets: Array, fractions: Array, result: Array) -> None:
+    row, plane = uint64(shape[2]), uint64(shape[2] * shape[1])
+    fi, fj, fk = fractions[0], fractions[1], fractions[2]
+    for i in range(len(result)):
+        result[i] = spline_value(flat, (uint64(offsets[i]), (uint64(1), row, plane), (fi[i], fj[i], fk[i])))

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import ArrayLike
 
 from ..core.deformation import Deformation
 from ..core.errors import RespMotionError
-from ..core.grid import Array, Grid, as_points
+from ..core.grid import Array, Grid
 from ..core.images import cast_like, voxels_of
 from ..core.motion import Motion
 from ..core.progress import Progress, reporting
 from ..core.series import Series
+from ..core.targets import Target, target_points
 from ..core.warping import spline_coefficients, warp
 from ..synthesis.synthesize import average_anatomy
+
+_TRAJECTORY_POINTS = 50_000  # of a large label, which fix its centre well enough
 
 
 class Trajectory(NamedTuple):
@@ -33,15 +35,9 @@ class Trajectory(NamedTuple):
         return {"frame": np.arange(len(self.positions)), **dict(zip("lps", self.positions.T, strict=True))}
 
 
-def trajectory(motion: Motion, target: ArrayLike | sitk.Image) -> Trajectory:
+def trajectory(motion: Motion, target: Target) -> Trajectory:
     """The path of a point of the reference, or of the centre of a label image's voxels."""
-    points = (
-        Grid.of(target).points_at(np.argwhere(voxels_of(target))[:, ::-1])
-        if isinstance(target, sitk.Image)
-        else as_points(target).reshape(-1, 3)
-    )
-    if len(points) == 0 or Grid.of(motion.reference).distance_outside(points).min() > 5:
-        raise RespMotionError("The target is empty, or outside the frames. Expected LPS mm in the reference.")
+    points = target_points(target, Grid.of(motion.reference), _TRAJECTORY_POINTS)
     return Trajectory(np.array([deformation.move_points(points).mean(axis=0) for deformation in motion]))
 
 

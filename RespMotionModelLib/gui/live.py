@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..core.errors import RespMotionError
 from ..core.grid import Grid
-from ..model.tracker import target_points
+from ..core.targets import target_points
 from ..model.tracks import track_table
 from ..mrml.models import model_of
 from ..mrml.nodes import FLIP, Node, add_node
@@ -15,7 +15,7 @@ from ..mrml.stage import Stage
 from ..mrml.tables import add_table
 from ..mrml.transforms import set_deformation
 from ..mrml.volumes import image_of
-from .actions import show_chart
+from .actions.section import show_chart
 
 if TYPE_CHECKING:
     from .panel import Panel
@@ -28,7 +28,7 @@ class Follower:
     """Moves the anatomy, a point at the target and a plot for each new image. It takes up a new model as it goes."""
 
     def __init__(self, panel: "Panel") -> None:
-        self._panel, self._set, self._stage = panel, panel.settings, Stage(panel.settings.node)
+        self._panel, self._settings, self._stage = panel, panel.settings, Stage(panel.settings.node)
         self._using: list[object] = []
         self._start = time.monotonic()
         self._point: Node = None
@@ -38,7 +38,7 @@ class Follower:
     def follow(self, volume: Node) -> None:
         now = time.monotonic() - self._start
         try:
-            if self._using != [self._set[name] for name in _SETTINGS]:
+            if self._using != [self._settings[name] for name in _SETTINGS]:
                 self._prepare()
             estimate = self._tracker.update(image_of(volume), now)
         except RespMotionError as error:
@@ -60,11 +60,11 @@ class Follower:
         )
 
     def _prepare(self) -> None:
-        model, target = model_of(self._set["model"]), self._set["target"]
+        model, target = model_of(self._settings["model"]), self._settings["target"]
         self._target = target and target_points(target_of(target), Grid.of(model.reference))
-        self._tracker = model.tracker(target=self._target, **{name: self._set[name] for name in _SETTINGS[2:]})
-        self._stage.show_model(self._set["model"])
+        self._tracker = model.tracker(target=self._target, **{name: self._settings[name] for name in _SETTINGS[2:]})
+        self._stage.show_model(self._settings["model"])
         if target is not None and self._point is None:
             self._point = add_node(self._panel.scene, "vtkMRMLMarkupsFiducialNode", "Live target")
             self._point.AddControlPoint(0, 0, 0)
-        self._using = [self._set[name] for name in _SETTINGS]
+        self._using = [self._settings[name] for name in _SETTINGS]

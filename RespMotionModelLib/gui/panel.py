@@ -11,62 +11,11 @@ import slicer
 import vtk
 
 from ..core.errors import Cancelled, RespMotionError
+from .controls import FILTERS, NEEDS, request
 from .dependencies import ensure_installed
 from .settings import Settings
 
-# How to ask for a selector, where its name will not do.
-_WORDS = {
-    "pet": "PET frames",
-    "exported": "a sequence",
-    "track": "a track result",
-    "motion": "a motion, or build a model",
-    "model": "or build a model",
-}
-
-# Each button and slider, with the selectors that it needs filled.
-_NEEDS = {
-    "load_sample": (),
-    "load_file": (),
-    "load_folder": (),
-    "build_model": ("volumes",),
-    "register": ("volumes",),
-    "find_plane": ("model",),
-    "update_model": ("model", "volumes"),
-    "open_model": (),
-    "save_model": ("model",),
-    "weight": ("model",),
-    "run_track": ("model", "slices"),
-    "export_track": ("track",),
-    "sort_slices": ("slices",),
-    "synthesize": ("volumes",),
-    "phase": ("clean_motion",),
-    "segment_lungs": ("motion",),
-    "compare_lungs": ("motion", "reference_lungs", "frame_lungs"),
-    "validate": ("motion",),
-    "attach": ("passenger",),
-    "correct_pet": ("pet", "track"),
-    "load_trace": (),
-    "load_fields": ("volumes",),
-    "carry_contours": ("motion", "target"),
-    "trace_target": ("motion", "target"),
-    "make_itv": ("motion", "target"),
-    "mid_position": ("motion",),
-    "combine_frames": ("volumes",),
-    "export_fields": ("motion",),
-    "export_dicom": ("exported",),
-}
-
 _STALE_MS = 1000
-_VOLUMES = ("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
-_MOTION = ("vtkMRMLSequenceNode", "RespMotionModel.Kind", "Motion")
-_FILTERS = {
-    **dict.fromkeys(("volumes", "slices", "cine", "pet"), _VOLUMES),
-    **dict.fromkeys(("motion", "clean_motion"), _MOTION),
-    "model": ("vtkMRMLTextNode", "RespMotionModel.Kind", "Model"),
-    "track": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Track"),
-    "trace": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Trace"),
-    "peaks": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Peaks"),
-}
 
 
 class _ConsoleLogic:
@@ -89,8 +38,8 @@ class Panel:
         self.scene, self._resources, self.console_logic = scene, resources, _ConsoleLogic(self)
         self.widget = slicer.util.loadUI(str(resources / "UI" / "RespMotionModel.ui"))
         self.ui = _named_widgets(self.widget)
-        self._tips = {name: self.ui[name].toolTip for name in _NEEDS}
-        for name, arguments in _FILTERS.items():
+        self._tips = {name: self.ui[name].toolTip for name in NEEDS}
+        for name, arguments in FILTERS.items():
             self.ui[name].addAttribute(*arguments)
         self.settings = Settings(scene, self.ui)
         self._busy = self._cancelled = False
@@ -99,10 +48,9 @@ class Panel:
         self._stale.setSingleShot(True)
         self._stale.connect("timeout()", lambda: self.light("Stale: no new slice has come.", good=False))
         self._observers: dict[str, tuple[Any, int]] = {}
-        for name in _NEEDS:
-            self.ui[name].connect(
-                "valueChanged(int)" if self.ui[name].className() == "QSlider" else "clicked()", self._runner(name)
-            )
+        for name in NEEDS:
+            signal = "valueChanged(int)" if self.ui[name].className() == "QSlider" else "clicked()"
+            self.ui[name].connect(signal, self._runner(name))
         self.ui["cancel"].connect("clicked()", self.cancel)
         self._observe("closing", scene, scene.StartCloseEvent, self.cancel)
         self._observe("settled", scene, scene.EndBatchProcessEvent, self.refresh)
@@ -139,12 +87,12 @@ class Panel:
             return
         with self._reporting_errors():
             self.require("numba")
-            from .planning_actions import PlanningActions
+            from .actions import Actions
 
             self._busy, self._cancelled = self.ui[name].className() != "QSlider", False
             try:
                 self.refresh()
-                getattr(PlanningActions(self), name)()
+                getattr(Actions(self), name)()
             finally:
                 self._busy = False
                 self.refresh()
@@ -161,51 +109,49 @@ class Panel:
             return
         self._observe("settings", self.settings.node, vtk.vtkCommand.ModifiedEvent, self.refresh)
         self.settings.show()
-        for name, needs in _NEEDS.items():
-            missing = [_WORDS.get(need, need.replace("_", " ")) for need in needs if self.settings[need] is None]
-            reason = "A job is running." if self._busy else f"First choose {' and '.join(missing)}." if missing else ""
+        for name, needs in NEEDS.items():
+            missing = request(need for need in needs if self.settings[need] is None)
+            reason = "A job is running." if self._busy else missing
             self.ui[name].enabled, self.ui[name].toolTip = not reason, reason or self._tips[name]
         self.ui["progress"].visible = self.ui["cancel"].visible = self._busy
         live = self.settings["model"] and self.settings["live"]
         self.ui["light"].visible = live is not None
-        self._observe("live", live, slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent, self._follow_live)
-        track = self.settings["track"]
         self._observe(
-            "playback",
-            track and track.GetNodeReference("RespMotionModel.browser"),
-            vtk.vtkCommand.ModifiedEvent,
-            self._follow,
+            "live",
+            live,
+            slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
+            lambda: self._follow("live", self._track_live),
+        )
+        track = self.settings["track"]
+        browser = track and track.GetNodeReference("RespMotionModel.browser")
+        self._observe(
+            "playback", browser, vtk.vtkCommand.ModifiedEvent, lambda: self._follow("track", self._play_track)
         )
 
-    def _follow(self) -> None:
-        """Move the anatomy to the slice that the track's browser is at."""
-        if not self._busy and not self.scene.IsBatchProcessing():
-            with self._reporting_errors():
-                try:
-                    self.require("numba")
-                    from .actions import Actions
-
-                    Actions(self).follow_track()
-                except BaseException:
-                    self.settings["track"] = None  # or playback would raise the same error for every slice
-                    raise
-
-    def _follow_live(self) -> None:
-        volume = self.settings["live"]
+    def _follow(self, selector: str, step: Callable[[], None]) -> None:
+        """Answer a change in a selector's node. A failure empties the selector, or each change would repeat it."""
         if self._busy or self.scene.IsBatchProcessing():
             return
         with self._reporting_errors():
             try:
-                if self._follower is None or not self.scene.IsNodePresent(self._follower.table):
-                    self.require("numba")
-                    from .live import Follower
-
-                    self._follower = Follower(self)
-                self._follower.follow(volume)
+                self.require("numba")
+                step()
             except BaseException:
-                self.settings["live"] = None  # or each new image would raise the same error
+                self.settings[selector] = None
                 raise
-            self._stale.start(_STALE_MS)
+
+    def _play_track(self) -> None:
+        from .actions import Actions
+
+        Actions(self).follow_track()
+
+    def _track_live(self) -> None:
+        from .live import Follower
+
+        if self._follower is None or not self.scene.IsNodePresent(self._follower.table):
+            self._follower = Follower(self)
+        self._follower.follow(self.settings["live"])
+        self._stale.start(_STALE_MS)
 
     def _runner(self, name: str) -> Callable[[], None]:
         return lambda: self.run(name)

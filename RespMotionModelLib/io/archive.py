@@ -68,7 +68,8 @@ def read_archive(source: Source, kind: str) -> Iterator[dict[str, Array]]:
         raise RespMotionError(f"There is no file {name}. Expected a {kind} file.")
     try:
         with zipfile.ZipFile(source) as archive:
-            found, version = str(_read_member(archive, "kind.npy")), int(_read_member(archive, "format_version.npy"))
+            found = str(_read_member(archive, "kind.npy"))
+            version = int(_read_member(archive, "format_version.npy"))
             if found != f"RespMotionModel {kind}":
                 refusal = f"{name} is a {found} file, but a {kind} file is needed here."
             elif version > FORMAT_VERSION:

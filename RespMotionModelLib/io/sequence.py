@@ -40,7 +40,8 @@ def sequence_frames(file: ImageFile) -> Callable[[int], sitk.Image] | None:
     ):
         return None
     grid = Grid(info.GetSize(), info.GetSpacing(), info.GetOrigin(), info.GetDirection())
-    dtype, start = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], info.GetPixelID())).dtype, len(header) + 2
+    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], info.GetPixelID())).dtype
+    start = len(header) + 2
     if file.path.stat().st_size < start + info.GetNumberOfComponents() * grid.count * dtype.itemsize:
         raise RespMotionError(f"{file.path} is truncated. Copy it again.")
     return lambda index: grid.image(

@@ -18,13 +18,14 @@ from ..core.images import voxels_of
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, report
 from ..core.series import Series, as_series, checked_frame
-from ..core.warping import resample
+from ..core.targets import Target, target_points
+from ..core.warping import resample, sample
 from ..io.archive import Source, pack_grid, read_archive, unpack_grid, write_archive
 from ..registration.register import register_to
 from .basis import Basis
 from .pca import Components, principal_components
 from .planes import Plane, choose_plane
-from .tracker import Tracker, target_points
+from .tracker import Tracker
 
 MOST_MODES = 20
 """Modes that a model keeps. Those beyond the ones in use let it take in new frames without the old ones."""
@@ -117,7 +118,7 @@ class MotionModel:
         return Tracker(self.reference, self.basis, **options)
 
     def best_plane(
-        self, plane: str = "coronal", *, criterion: str = "information", target: ArrayLike | sitk.Image | None = None
+        self, plane: str = "coronal", *, criterion: str = "information", target: Target | None = None
     ) -> Plane:
         """The best "coronal", "sagittal" or "axial" slice for the navigator, with every position's score.
 
@@ -131,7 +132,9 @@ class MotionModel:
         self, volumes: Series | Iterable[sitk.Image], *, modes: int | None = None, progress: Progress | None = None
     ) -> MotionModel:
         """A new model that has learned from these volumes too. Only they are registered."""
-        fields, _ = register_to(self.reference, as_series(volumes), progress=portion(progress, 0, 0.9))
+        fields, nodes = register_to(self.reference, as_series(volumes), progress=portion(progress, 0, 0.9))
+        if not nodes.matches(self.grid):  # as for a model of another tool's fields
+            fields = np.array([sample(field, nodes, self.grid.points()) for field in fields])
         components = principal_components(np.concatenate([self.components.fields(), fields]), self.body, MOST_MODES)
         report(progress, 1, "Building the model")
         return MotionModel(self.reference, self.reference_index, self.grid, self.body, components, modes)

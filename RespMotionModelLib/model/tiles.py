@@ -9,9 +9,9 @@ and the pull b = g'r / var(r). The modes at the tile carry both over to the weig
 import numpy as np
 
 from ..core.grid import Array
-from ..core.interpolation import Triple, lerp, locate, transform, turn, value_and_slope, vector
+from ..core.interpolation import Triple, determinant, lerp, locate, transform, turn, value_and_slope, vector
+from ..core.inversion import invert_runs
 from ..core.jit import float32, inlined, int64, kernel, uint64
-from ..core.warping import determinant, invert_rows
 from .basis import combine
 
 SIDE = 5
@@ -83,7 +83,7 @@ def gather(
     sources, residuals = np.empty_like(corners), np.empty(len(corners))
     for n, axis in np.ndindex(corners.shape):
         sources[n, axis] = corners[n, axis] - state[count + axis]
-    invert_rows(int64(0), len(corners), combine(mean, modes, state), to_nodes, sources.copy(), sources, residuals)
+    invert_runs(int64(0), len(corners), combine(mean, modes, state), to_nodes, sources.copy(), sources, residuals)
     places = np.empty(corners.shape, np.float32)
     for n in range(len(corners)):
         places[n, 0], places[n, 1], places[n, 2] = transform(to_slab, sources[n, 0], sources[n, 1], sources[n, 2])
@@ -92,7 +92,10 @@ def gather(
     results, predicted = np.zeros((len(pixels), 7)), np.empty_like(pixels)
     flat_slab, flat_modes, per_mm = slab.reshape(-1), modes.reshape(-1), to_slab.astype(np.float32)
     rows, products = np.empty((5, _PIXELS), np.float32), np.empty((5, 5))  # gradient along L, P and S; p; t
-    local, local_pull, capped, motions = np.empty((3, 3)), np.empty(3), np.empty((3, 3)), np.zeros((3, size))
+    local = np.empty((3, 3))
+    local_pull = np.empty(3)
+    capped = np.empty((3, 3))
+    motions = np.zeros((3, size))
     for axis in range(3):
         motions[axis, count + axis] = 1
     for tile in range(len(pixels)):

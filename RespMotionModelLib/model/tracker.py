@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from ..core.deformation import Deformation
 from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Array, Grid, as_points
-from ..core.images import thinned, voxels_of
+from ..core.images import voxels_of
 from ..core.progress import Progress, reporting
 from ..core.series import Series
+from ..core.targets import Target, target_points
 from . import applicability
 from .basis import Basis
 from .slice_fit import Belief, fit_slices
@@ -69,7 +70,7 @@ class Tracker:
         reference: sitk.Image,
         basis: Basis,
         *,
-        target: ArrayLike | sitk.Image | None = None,
+        target: Target | None = None,
         drift: bool = True,
         rule: str = "uncertainty",
         tolerance: float = 2.5,
@@ -131,24 +132,14 @@ class Tracker:
         return prior
 
 
-def target_points(target: ArrayLike | sitk.Image, volume: Grid) -> Array:
-    """Up to a few hundred points that stand for a target: a point, points, or a label image."""
-    if isinstance(target, sitk.Image):
-        points = Grid.of(target).points_at(np.argwhere(voxels_of(target, "The target"))[:, ::-1])
-    else:
-        points = as_points(target).reshape(-1, 3)
-    if len(points) == 0 or volume.distance_outside(points).min() > 5:
-        raise RespMotionError(f"The target is empty, or outside the model's volume ({volume}). Expected LPS mm.")
-    return points[thinned(np.arange(len(points)), 200)]
-
-
 def _planes_of(image: sitk.Image) -> list[tuple[Grid, Array]]:
     """Each plane of an image, turned to be one voxel thick along k."""
     grid = Grid.of(image)
     axis = grid.plane_axis
     if axis is None:
         raise RespMotionError(f"Expected a slice, or a few widely spaced planes, and found a volume of {grid}.")
-    voxels, grid = np.moveaxis(voxels_of(image, "The slice"), 2 - axis, 0), grid.with_last_axis(axis)
+    voxels = np.moveaxis(voxels_of(image, "The slice"), 2 - axis, 0)
+    grid = grid.with_last_axis(axis)
     if len(voxels) == 1:
         return [(grid, voxels)]
     return [(grid.slice_at(2, k, min(grid.spacing[2], 10.0)), voxels[k : k + 1]) for k in range(len(voxels))]

@@ -46,7 +46,9 @@ class CheckingJobs(Jobs):
 
         The table refers to a model of the second's surface, coloured by distance, as "RespMotionModel.surface".
         """
-        moving, fixed, deformation = mask_of(first), mask_of(second), transform and deformation_of(transform)
+        moving = mask_of(first)
+        fixed = mask_of(second)
+        deformation = transform and deformation_of(transform)
 
         def work(_: Progress | None) -> tuple[dict[str, list[float]], Grid, Array, Surface]:
             grid = Grid.of(fixed).covering(Grid.of(moving), margin=50 if deformation else 5)

@@ -4,11 +4,11 @@ from typing import Any
 
 from ..core.grid import Grid
 from ..core.progress import Progress, portion
+from ..core.targets import target_points
 from ..io.atomic import PathLike
 from ..io.series import read_series
 from ..model.motion_model import build_model, load_model
 from ..model.planes import Plane
-from ..model.tracker import target_points
 from ..model.tracks import deformations_from, track_table
 from ..phantom.sample import sample_series
 from ..registration.register import register

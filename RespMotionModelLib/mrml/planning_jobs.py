@@ -64,10 +64,8 @@ class PlanningJobs(Jobs):
         motion = motion_of(transforms)
 
         def add(result: Any) -> Node:
-            volume, transform = (
-                add_volume(self.scene, result[0], "Mid-position"),
-                add_node(self.scene, "vtkMRMLGridTransformNode", "To mid-position"),
-            )
+            volume = add_volume(self.scene, result[0], "Mid-position")
+            transform = add_node(self.scene, "vtkMRMLGridTransformNode", "To mid-position")
             volume.SetNodeReferenceID(PREFIX + "field", set_deformation(transform, result[1]).GetID())
             return volume
 

@@ -38,7 +38,9 @@ def _segments_mask(segmentation: Node, segments: list[str]) -> sitk.Image:
     if not segments or not all(map(segmentation.GetSegmentation().GetSegment, segments)):
         raise RespMotionError("The segmentation has no such segment. Add or choose one.")
     segmentation.CreateBinaryLabelmapRepresentation()
-    labels, to_ras, chosen = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4(), vtk.vtkStringArray()
+    labels = slicer.vtkOrientedImageData()
+    to_ras = vtk.vtkMatrix4x4()
+    chosen = vtk.vtkStringArray()
     for segment in segments:
         chosen.InsertNextValue(segment)
     segmentation.GenerateMergedLabelmapForAllSegments(

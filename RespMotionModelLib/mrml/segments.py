@@ -23,7 +23,8 @@ def add_segmentation(scene: Node, mask: sitk.Image, name: str, **links: Node) ->
     )
     segment = node.GetSegmentation().AddEmptySegment(name, name)
 
-    settings, editor = add_node(scene, "vtkMRMLSegmentEditorNode", "Editor"), slicer.vtkSlicerSegmentEditorLogic()
+    settings = add_node(scene, "vtkMRMLSegmentEditorNode", "Editor")
+    editor = slicer.vtkSlicerSegmentEditorLogic()
     try:
         editor.SetMRMLScene(scene)
         editor.SetSegmentEditorNode(settings)

@@ -4,8 +4,8 @@ from typing import Any
 
 from ..core.grid import Grid
 from ..core.progress import Progress
+from ..core.targets import target_points
 from ..io.atomic import PathLike
-from ..model.tracker import target_points
 from ..synthesis.remodel import remodel
 from ..synthesis.sorting import SortedSeries, sort_slices
 from ..synthesis.synthesize import synthesize
@@ -30,10 +30,8 @@ class SynthesisJobs(Jobs):
 
         def add(volumes: SortedSeries) -> Node:
             sorting = volumes.sorting
-            signal, peaks = (
-                add_table(self.scene, sorting.table(), "Breathing signal"),
-                add_table(self.scene, sorting.peak_table(), "Peaks", "Peaks", slices=slices),
-            )
+            signal = add_table(self.scene, sorting.table(), "Breathing signal")
+            peaks = add_table(self.scene, sorting.peak_table(), "Peaks", "Peaks", slices=slices)
             node = add_series(self.scene, volumes, "Phases", signal=signal, peaks=peaks)
             node.SetAttribute(PREFIX + "EndExhale", str(sorting.end_exhale))
             node.SetAttribute(
@@ -76,7 +74,9 @@ class SynthesisJobs(Jobs):
         progress: Progress | None = None,
     ) -> Node:
         """A table of the artefact scores and, for a target, of CC and D. `report` is an HTML file to write as well."""
-        motion, series, slices = motion_of(transforms), series_of(synthetic), cine and series_of(cine)
+        motion = motion_of(transforms)
+        series = series_of(synthetic)
+        slices = cine and series_of(cine)
         centre = target and target_points(target_of(target), Grid.of(motion.reference)).mean(axis=0)
 
         def work(reporter: Progress | None) -> SynthesisReview:

@@ -71,10 +71,15 @@ def add_motion(scene: Node, motion: Motion, name: str, volumes: Node) -> Node:
     return sequence
 
 
+def reference_of(motion: Node) -> int:
+    """The index of a motion's reference frame."""
+    return int(motion.GetAttribute(PREFIX + "Reference"))
+
+
 def motion_of(sequence: Node) -> Motion:
     deformations = [deformation_of(item) for item in items_of(sequence, "vtkMRMLTransformNode", "transforms")]
     series, grid = series_of(linked(sequence, "volumes")), deformations[0].grid
-    reference, packed = int(sequence.GetAttribute(PREFIX + "Reference")), sequence.GetAttribute(PREFIX + "Region")
+    reference, packed = reference_of(sequence), sequence.GetAttribute(PREFIX + "Region")
     region: Array | None = (
         np.frombuffer(zlib.decompress(base64.b64decode(packed)), bool).reshape(grid.shape) if packed else None
     )

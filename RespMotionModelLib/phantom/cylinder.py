@@ -25,7 +25,8 @@ class Cylinder:
 
     def image(self, time: float, *, grid: Grid | None = None) -> sitk.Image:
         grid = grid or self.grid
-        centre, depths = self.marker(time), np.outer(np.linspace(-0.4, 0.4, 5), grid.index_to_point[:3, 2])
+        centre = self.marker(time)
+        depths = np.outer(np.linspace(-0.4, 0.4, 5), grid.index_to_point[:3, 2])
         x, y, z = np.moveaxis(grid.points() + depths[:, None, None, None] - centre, -1, 0)
 
         def within(distance: Array) -> Array:

@@ -13,7 +13,7 @@ from ..core.filters import shrink
 from ..core.grid import Array, Grid, as_points
 from ..core.images import intensity_range
 from ..core.progress import Progress, portion, reporting
-from ..core.series import Series
+from ..core.series import Series, scattered
 from ..core.threads import map_threaded
 from ..core.warping import sample
 from .engine import Registration
@@ -84,9 +84,7 @@ def _place_beam(series: Series, axis: int, expected: int, progress: Progress | N
     The `expected` way is favoured, not required, so that a scan whose header has it upside down still works.
     """
     coarse: Grid = series.grid.coarsened(_SURVEY_SPACING)
-    # Steps of the golden ratio cannot fall in time with the breathing.
-    spread = (np.arange(_SURVEY_FRAMES) * 0.618 % 1 * len(series)).astype(int)
-    chosen = np.unique(spread).tolist() if len(series) > _SURVEY_FRAMES else list(range(len(series)))
+    chosen = scattered(len(series), _SURVEY_FRAMES)
 
     def survey(frame: int) -> Array:
         voxels = shrink(series.voxels(frame), coarse.shape)

@@ -1,55 +1,98 @@
-"""Registration of any number of frames to one reference, coarse to fine."""
+"""Registration of a frame to the reference, coarse to fine: from rest, or from the modes of earlier frames."""
 
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.filters import apply_taps, tent_taps
+from ..core.filters import apply_taps
 from ..core.grid import Array, Grid
 from ..core.jacobian import unfolded
 from ..core.threads import map_threaded
 from .level_fit import LevelFit
+from .modes import Modes
 from .pyramid import Level, level_spacings, shrunk
 from .settings import Settings
 
 
+class Approach(NamedTuple):
+    """A frame that has come down to the finest level, with the field to start from there."""
+
+    fit: LevelFit
+    field: Array
+    from_rest: bool
+
+
 class Registration:
-    """Holds the reference's pyramid. `fit` may be called from several threads at once."""
+    """Holds the reference's pyramid, finest level first. Frames may be fitted on several threads at once."""
 
     def __init__(
         self, reference: Array, grid: Grid, region: tuple[Array, Grid], settings: Settings | None = None
     ) -> None:
-        self._settings = settings = settings or Settings()
+        self.settings = settings = settings or Settings()
         planar = grid.plane_axis is not None
         self._last_axis = 2 if grid.plane_axis is None else grid.plane_axis
         grid = grid.with_last_axis(self._last_axis)
         spacings = level_spacings(grid, settings)
         self._grids = [grid.coarsened(spacing) for spacing in spacings]
         levels = list(zip(self._pyramid(reference), self._grids, spacings, strict=True))
-        self._levels = list(map_threaded(lambda level: Level(*level, region, planar=planar, settings=settings), levels))
-        self._to_finer = [
-            [
-                tent_taps(old, np.linspace(0, old - 1, new))
-                for old, new in zip(coarse.nodes.shape, fine.nodes.shape, strict=True)
-            ]
-            for fine, coarse in pairwise(self._levels)
-        ]
-        self.nodes = self._levels[0].nodes
+        self.levels = list(map_threaded(lambda level: Level(*level, region, planar=planar, settings=settings), levels))
+        self._to_finer = [fine.taps_from(coarse) for fine, coarse in pairwise(self.levels)]
+        self.nodes = self.levels[0].nodes
 
     def fit(self, voxels: Array) -> Array:
         """The field u on `nodes`, as [k, j, i, 3] in LPS mm, for which frame(x + u(x)) matches reference(x)."""
-        images, passes = self._pyramid(voxels), self._settings.passes
-        coarsest = len(images) - 1
-        field = np.zeros((3, *self._levels[coarsest].nodes.shape), np.float32)
-        for depth in range(coarsest, -1, -1):
-            fit = LevelFit(self._levels[depth], images.pop())
-            if depth < coarsest:
-                field = apply_taps(field, *self._to_finer[depth])
-            if 0 < depth < coarsest:
-                field = fit.with_better_proposals(field)
-            fit.refine(field, passes[min(depth, len(passes) - 1)])
+        return self.finish(self.approach(voxels))
+
+    def approach(self, voxels: Array, modes: Modes | None = None) -> Approach:
+        """Fit all levels but the finest: by way of `modes` if they explain the frame, which takes far fewer passes."""
+        fits = list(map(LevelFit, self.levels, self._pyramid(voxels)))
+        field = None if modes is None else self._from_modes(fits, modes)
+        return Approach(fits[0], self._from_rest(fits) if field is None else field, from_rest=field is None)
+
+    def finish(self, approach: Approach) -> Array:
+        """Refine an approach's field in place, and return it in the form that `fit` does."""
+        fit, field, from_rest = approach
+        fit.refine(field, (self.settings.passes if from_rest else self.settings.passes_from_modes)[0])
         in_patient = np.einsum("akji,xa->kjix", field, self.nodes.axes[:, ::-1].astype(np.float32), order="C")
         return unfolded(in_patient, self.nodes)
 
+    def _from_rest(self, fits: list[LevelFit]) -> Array:
+        coarsest, field = len(fits) - 1, self._at_rest()
+        for depth in range(coarsest, 0, -1):
+            if depth < coarsest:
+                field = fits[depth].with_better_proposals(field)
+            fits[depth].refine(field, _at_depth(self.settings.passes, depth))
+            field = self._finer(field, depth)
+        return field
+
+    def _from_modes(self, fits: list[LevelFit], modes: Modes) -> Array | None:
+        """The two coarsest levels only find the weights. Below them, the modes bring each level's detail."""
+        if len(fits) < 3:
+            return None
+        surveyed, field = len(fits) - 2, self._at_rest()
+        fits[-1].refine(field, self.settings.survey_passes)
+        field = self._finer(field, surveyed + 1)
+        fits[surveyed].refine(field, self.settings.survey_passes)
+        if not modes.explain(field, surveyed):
+            return None
+        field = modes.field(modes.weights(field, surveyed), surveyed - 1)
+        for depth in range(surveyed - 1, 0, -1):
+            fits[depth].refine(field, _at_depth(self.settings.passes_from_modes, depth))
+            weights = modes.weights(field, depth)
+            field = modes.field(weights, depth - 1) + self._finer(field - modes.field(weights, depth), depth)
+        return field
+
+    def _at_rest(self) -> Array:
+        return np.zeros((3, *self.levels[-1].nodes.shape), np.float32)
+
+    def _finer(self, field: Array, depth: int) -> Array:
+        return apply_taps(field, *self._to_finer[depth - 1])
+
     def _pyramid(self, voxels: Array) -> list[Array]:
         return list(shrunk(np.moveaxis(voxels, 2 - self._last_axis, 0), self._grids))
+
+
+def _at_depth(passes: Sequence[int], depth: int) -> int:
+    return passes[min(depth, len(passes) - 1)]

@@ -21,7 +21,7 @@ class LevelFit:
 
     def __init__(self, level: Level, voxels: Array) -> None:
         self._level = level
-        self._packed = pack_corners(level.normalised(voxels))
+        self._packed = pack_corners(level.normalised(voxels)[0])
         self._warped = level.reference.copy()
         self._in_view = np.zeros(level.grid.shape, np.float32)
 
@@ -60,6 +60,13 @@ class LevelFit:
             before, after = _shifted(result, axis, -1), _shifted(result, axis, 1)
             result = np.clip(result, np.minimum(before, after), np.maximum(before, after))
         return result
+
+    def aligned(self, field: Array) -> tuple[Array, Array]:
+        """The warped frame less the reference, and its weight: none out of view, and less the farther it has moved."""
+        self._warp(field)
+        travel = np.average(np.square(field).sum(axis=0), weights=self._level.node_trust)
+        residual = (self._warped - self._level.reference)[1:-1, 1:-1, 1:-1]
+        return residual, self._in_view / np.float32(1 + travel / self._level.settings.near_reference**2)
 
     def _proposals(self, field: Array) -> Iterator[Array]:
         yield np.zeros_like(field)

@@ -124,7 +124,8 @@ def warp_frame(
     """
     (_, node_planes, node_rows, _), width, along_i = field.shape, packed.shape[2], to_voxels[2]
     widened, held = np.empty((2, 3, node_rows, width), np.float32), np.full(2, -1)  # even and odd planes of nodes
-    scratch, flat = (np.empty((6, width), np.float32), np.empty((3, width), np.int32)), packed.reshape(-1)
+    scratch = (np.empty((6, width), np.float32), np.empty((3, width), np.int32))
+    flat = packed.reshape(-1)
     for k in range(start, stop):
         k0, k1, towards_k = _between(to_voxels[0], k, node_planes)
         for side in range(2):
@@ -212,8 +213,10 @@ def mean_terms(
 ) -> None:
     """Fill planes `start` to `stop` of terms[k, term, j, i]. `scale` turns the sums over k and j into means."""
     (depth, _, width), (node_planes, _, node_rows, node_columns) = trust.shape, terms.shape
-    images, factors = (reference.reshape(-1), warped.reshape(-1), in_view, trust), np.empty((5, width), np.float32)
-    plane, sums = np.empty((TERMS, node_rows, width), np.float32), np.zeros((2, TERMS * node_rows, width), np.float32)
+    images = (reference.reshape(-1), warped.reshape(-1), in_view, trust)
+    factors = np.empty((5, width), np.float32)
+    plane = np.empty((TERMS, node_rows, width), np.float32)
+    sums = np.zeros((2, TERMS * node_rows, width), np.float32)
     k = int64(0)
     for node in range(max(start - 1, 0), stop):
         here, next_one = sums[node % 2], sums[1 - node % 2]

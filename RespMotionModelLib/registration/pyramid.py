@@ -1,15 +1,17 @@
 """The levels of the pyramid: all that depends on the reference alone, and is shared by every frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 
-from ..core.filters import apply_taps, shrink, smooth, tent_taps
+from ..core.filters import Taps, apply_taps, shrink, smooth, tent_taps
 from ..core.grid import Array, Grid
-from ..core.images import intensity_range
+from ..core.images import intensity_range, thinned
 from ..core.warping import resample
 from .settings import Settings, at_level
 
+_FAINTEST = 20  # per cent of the body, whose local spread is taken for noise
 _ROW_MULTIPLE = 8  # spans of whole vectors leave no slow remainder
 
 
@@ -47,7 +49,8 @@ class Level:
         self.free = np.array([not planar, True, True])
         """Along which of k, j and i the tissue is followed."""
         self.per_mm = (self.free / np.array(grid.spacing[::-1])).astype(np.float32)
-        self.reference = np.pad(self.normalised(voxels), 1, mode="edge")
+        detail, self._spread = self.normalised(voxels)
+        self.reference = np.pad(detail, 1, mode="edge")
         self.trust = self._trust(*region)
         self.spans = _spans(self.trust > 0)
 
@@ -64,14 +67,38 @@ class Level:
         at_nodes = [tent_taps(size, first + step * np.arange(nodes)) for size, nodes, first, step in axes]
         self.links = self._links(apply_taps(voxels, *at_nodes))
 
-    def normalised(self, voxels: Array) -> Array:
-        """(I - local mean) / local spread, so that squared differences act as local NCC and shading drops out."""
+    @cached_property
+    def node_trust(self) -> Array:
+        """The share of the voxels around each node that count."""
+        return apply_taps(self.trust, *self.to_nodes)
+
+    def taps_from(self, other: "Level") -> list[Taps]:
+        """The filters that interpolate a field of another level at this one's nodes."""
+        sizes = zip(other.nodes.shape, self.nodes.shape, strict=True)
+        return [tent_taps(old, np.linspace(0, old - 1, new)) for old, new in sizes]
+
+    def average_with(self, aligned: Iterable[tuple[Array, Array]]) -> None:
+        """Average these frames, each given as residuals and their weights, into the faint parts of the reference.
+
+        Where its own detail stands clear of the noise, their registration's errors would cost more than they bring.
+        """
+        total, weights = np.zeros_like(self.trust), np.ones_like(self.trust)
+        for residual, weight in aligned:
+            total += weight * residual
+            weights += weight
+        noise = np.percentile(thinned(self._spread[self.trust > 0]), _FAINTEST)
+        faint = np.minimum(np.square(np.float32(self.settings.faint * noise) / self._spread), 1)
+        self.reference[1:-1, 1:-1, 1:-1] += faint * total / weights
+
+    def normalised(self, voxels: Array) -> tuple[Array, Array]:
+        """(I - local mean) / local spread, and that spread. Squared differences of the first act as local NCC."""
         sigmas = at_level(self.settings.window, self.spacing) * self.per_mm
         half = tuple(np.where(sigmas > 1.2, np.ceil(np.divide(voxels.shape, 2)), voxels.shape).astype(int).tolist())
         detail = voxels - smooth(smooth(voxels, 0.9 * sigmas, half), 0, voxels.shape)
         spread = np.sqrt(smooth(detail * detail, 0.9 * sigmas, half) + np.float32(self.settings.floor**2))
-        detail /= smooth(spread, 0, voxels.shape)
-        return detail
+        spread = smooth(spread, 0, voxels.shape)
+        detail /= spread
+        return detail, spread
 
     def _trust(self, region: Array, region_grid: Grid) -> Array:
         """1 in the region and for a voxel or so around it, and 0 elsewhere."""

@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 
 from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
-from ..core.images import voxels_of
+from ..core.images import anatomy_of, voxels_of
 from ..core.motion import Motion
-from ..core.progress import Progress, portion, report, reporting
+from ..core.progress import Progress, portion, report
 from ..core.series import Series, as_series, checked_frame
-from ..core.threads import map_threaded
 from ..core.warping import resample
 from .diaphragm import diaphragm_navigator
 from .engine import Registration
 from .region import around_body, chosen_region
+from .series_fit import fit_series
 
 _FEWEST_PIXELS = 8  # along each of two axes
 _MOST_FIELD_BYTES = 16e9
@@ -47,8 +47,8 @@ def register(
         progress = portion(progress, 0.1, 1)
     reference = checked_frame(reference, len(series))
 
-    image = series[reference]
-    series.voxels(reference)  # so that a fault in it is reported by its number
+    image = series.checked(reference)
+    anatomy_of(image, f"Frame {reference}")  # so that a fault in it is reported by its number
     fields, nodes = register_to(image, series, region=limit, at_rest=reference, progress=progress)
     region = None if limit is None else resample(*limit, nodes) > 0
     return Motion(fields, nodes, image, reference, times=series.times, series=series, region=region)
@@ -78,7 +78,6 @@ def register_to(
         )
     fields = np.zeros((len(series), *nodes.shape, 3), np.float32)
     others = [index for index in range(len(series)) if index != at_rest]
-    fits = map_threaded(lambda index: registration.fit(series.voxels(index)), others)
-    for index, field in zip(others, reporting(fits, len(others), progress, "Registering"), strict=True):
+    for index, field in fit_series(registration, series.voxels, others, progress):
         fields[index] = field
     return fields, nodes

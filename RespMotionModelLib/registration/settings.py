@@ -15,6 +15,16 @@ class Settings:
     voxels_a_cell: float = 2.8
     passes: tuple[int, ...] = (5, 8, 16)  # from the finest level up; the last holds for all coarser ones
 
+    # A series as a whole
+    pilots: tuple[int, int] = (4, 8)  # the fewest and the most; between those, half of the frames
+    faint: float = 1.5  # times the noise; fainter detail is averaged over the pilots
+    near_reference: float = 2.0  # RMS motion at which a pilot counts half in that average
+    modes: int = 4
+    mode_noise: float = 0.3  # RMS; the weight of a mode that moves less than this is shrunk
+    unexplained: tuple[float, float] = (1.0, 0.3)  # mm, and a part of the motion, that the modes may miss
+    survey_passes: int = 8
+    passes_from_modes: tuple[int, ...] = (3, 2)
+
     # Matching
     window: tuple[float, float] = (5.5, 0.4)  # sigma of the local mean and spread
     floor: float = 0.006  # least local spread, as a part of the intensity range

@@ -120,11 +120,9 @@ def relax(field: Array, terms: Array, weights: Array, cell: Array, trend: Array,
     """Move `field` towards the balance of the data terms and the springs, by Chebyshev-accelerated Jacobi sweeps."""
     strides, flat = _strides(field), field.reshape(3, -1)
     (pad, row, _), count = strides, flat.shape[1]
-    blocks, pulls, totals = (
-        np.empty((6, count), np.float32),
-        np.empty((3, count), np.float32),
-        np.empty((3, count), np.float32),
-    )
+    blocks = np.empty((6, count), np.float32)
+    pulls = np.empty((3, count), np.float32)
+    totals = np.empty((3, count), np.float32)
     _node_systems(field, terms, step, blocks, pulls)
     for axis, component in np.ndindex(3, 3):
         stride, length = strides[axis], cell[axis]
@@ -146,11 +144,9 @@ def relax(field: Array, terms: Array, weights: Array, cell: Array, trend: Array,
     for sweep in range(sweeps):
         for component in range(3):
             u, total, pull = estimates[sweep % 2, component], totals[component], pulls[component]
-            wk, wj, wi = (
-                weights[0, int(component == 0)],
-                weights[1, int(component == 1)],
-                weights[2, int(component == 2)],
-            )
+            wk = weights[0, int(component == 0)]
+            wj = weights[1, int(component == 1)]
+            wi = weights[2, int(component == 2)]
             w0, w1, w2, w3, w4, w5 = wk[pad:], wk, wj[pad:], wj[pad - row :], wi[pad:], wi[pad - 1 :]
             u0, u1, u2, u3, u4, u5 = u[2 * pad :], u, u[pad + row :], u[pad - row :], u[pad + 1 :], u[pad - 1 :]
             for n in range(count):

@@ -8,12 +8,13 @@ import numpy as np
 from ..core.errors import RespMotionError
 from ..core.filters import shrink
 from ..core.grid import Array, Grid
+from ..core.inversion import inverse_field, invert_points
 from ..core.jacobian import unfolded
 from ..core.motion import Motion
 from ..core.progress import Progress, report
 from ..core.series import Series
 from ..core.threads import map_threaded
-from ..core.warping import invert_points, sample, warp
+from ..core.warping import sample, warp
 from ..model.motion_model import moving_nodes
 from ..model.pca import principal_components
 from ..registration.engine import Registration
@@ -120,7 +121,8 @@ def _without_wrong_slices(
     if not again:
         return None
     report(progress, 0.5, "Registering without them")
-    registration, points = Registration(volumes[exhale], grid, around_body(volumes[exhale], grid)), nodes.points()
+    registration = Registration(volumes[exhale], grid, around_body(volumes[exhale], grid))
+    points = nodes.points()
     result = fields.copy()
     for phase, field in zip(again, map_threaded(registration.fit, list(again.values())), strict=True):
         result[phase] = sample(field, registration.nodes, points)
@@ -130,13 +132,12 @@ def _without_wrong_slices(
 def _mended(volume: Array, exhale: Array, grid: Grid, axis: int, field: Array, nodes: Grid) -> Array | None:
     """The volume, with the model's prediction in place of each slice that fits another depth than most do."""
     coarse = nodes.coarsened(_PREDICTION_SPACING)
-    points = coarse.points()
     predictions = [
         warp(
             exhale,
             grid,
             grid,
-            (invert_points(np.float32(depth) * field, nodes, points)[0] - points).astype(np.float32),
+            inverse_field(np.float32(depth) * field, nodes, coarse),
             coarse,
         )
         for depth in _DEPTHS

@@ -45,10 +45,8 @@ def track_template(
     free = np.arange(3) != grid.plane_axis
     half, reach = (np.ceil(length / np.array(grid.spacing)) * free for length in (radius, search))
     middle = np.clip(np.round(grid.indices_at(centre)), 0, np.subtract(grid.size, 1))
-    patch, window = (
-        grid.cropped(middle - half, middle + half + 1),
-        grid.cropped(middle - half - reach, middle + half + reach + 1),
-    )
+    patch = grid.cropped(middle - half, middle + half + 1)
+    window = grid.cropped(middle - half - reach, middle + half + reach + 1)
     template = _unit(resample(series.voxels(checked_frame(frame, len(series), "frame")), grid, patch))
     if not template.any():
         raise RespMotionError("The image is blank around the point. Choose one on a lesion or a vessel.")

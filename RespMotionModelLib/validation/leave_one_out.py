@@ -145,7 +145,8 @@ class _Trial:
     ) -> None:
         self._training, self._motion, self._plane, self._modes = training, training.motion, plane, modes
         self._masks, self._landmarks = masks, landmarks
-        self._grid, self._reference = Grid.of(self._motion.reference), voxels_of(self._motion.reference)
+        self._grid = Grid.of(self._motion.reference)
+        self._reference = voxels_of(self._motion.reference)
         self._lungs = self._lungs_of(self._motion.reference_index, self._motion.reference)
         nodes = self._motion.grid.points()[training.body] + np.array(self._motion.grid.spacing) / 3
         self._points = nodes[thinned(np.arange(len(nodes)), 5000)]

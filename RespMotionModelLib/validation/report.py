@@ -125,7 +125,8 @@ def _overlays(validation: Validation) -> bytes:
         figure.subplots(1, 2 * len(sections), width_ratios=[each.grid.size[0] for each in sections for _ in range(2)])
     )
     for section in sections:
-        frame, sources = section.of(example.image), example.deformation.move_points_back(section.grid.points())
+        frame = section.of(example.image)
+        sources = example.deformation.move_points_back(section.grid.points())
         show(next(panels), overlay(frame, section.of(validation.reference)), "Before")
         show(next(panels), overlay(frame, section.of(validation.reference, sources)), "After")
     return as_png(figure)

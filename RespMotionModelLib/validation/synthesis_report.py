@@ -12,7 +12,8 @@ from .pictures import Section, as_gif, as_png, new_figure, show
 
 def write_synthesis_report(review: SynthesisReview, path: PathLike) -> None:
     """Write one self-contained HTML file."""
-    page, section = Page("Synthetic 4-D images"), Section(review.original.grid, "sagittal", review.centre)
+    page = Page("Synthetic 4-D images")
+    section = Section(review.original.grid, "sagittal", review.centre)
     before, after = (
         np.array([section.of(frame) for frame in series]) for series in (review.original, review.synthetic)
     )

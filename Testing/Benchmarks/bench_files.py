@@ -28,10 +28,8 @@ def measure():
                 (256, 256),
                 SeriesDescription=f"T={10 * phase}%",
             )
-        peer, ours = (
-            timed(with_simpleitk, folder / "dicom")[1],
-            timed(lambda: rmm.read_series(folder / "dicom").loaded())[1],
-        )
+        peer = timed(with_simpleitk, folder / "dicom")[1]
+        ours = timed(lambda: rmm.read_series(folder / "dicom").loaded())[1]
         yield "5,000 DICOM slices of 256x256, grouped and loaded", f"{ours:.1f} s: {ours / peer:.2f}x SimpleITK's time"
         frames = rmm.Phantom((90, 49, 100)).series(0.9 * np.arange(20)).loaded()
         for count in (20, 200):

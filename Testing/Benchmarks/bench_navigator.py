@@ -22,7 +22,8 @@ def measure():
     yield "Unseen normal, fast and deep breaths: lungs and liver", f"{errors.mean():.2f} mm"
     yield "Unseen normal, fast and deep breaths: lesion", f"{errors[:, -1].mean():.2f} mm"
     flat = [sitk.Cast(slices[index][:, 0, :], sitk.sitkFloat32) for index in (0, 8)]
-    peer, ours = np.median([timed(demons_filter(50).Execute, *flat)[1] for _ in range(5)]), seconds / len(slices)
+    peer = np.median([timed(demons_filter(50).Execute, *flat)[1] for _ in range(5)])
+    ours = seconds / len(slices)
     yield (
         "A 300x333 slice",
         f"{1000 * ours:.1f} ms; {peer / ours:.0f}x 50 iterations of 2-D demons ({1000 * peer:.0f} ms)",

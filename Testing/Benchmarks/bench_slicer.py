@@ -17,14 +17,14 @@ from RespMotionModelLib.mrml.volumes import add_series
 
 
 def measure():
-    phantom, scene, desktop = paper_phantom(["normal"]), scenes.new_scene(), stand_ins.Desktop(pytest.MonkeyPatch())
+    phantom = paper_phantom(["normal"])
+    scene = scenes.new_scene()
+    desktop = stand_ins.Desktop(pytest.MonkeyPatch())
     series = phantom.series(0.9 * np.arange(20)).loaded()
     slices = phantom.series(np.arange(30, 60, 0.2), grid=phantom.plane(), contrast="navigator").loaded()
-    logic, volumes, cine = (
-        RespMotionLogic(scene),
-        add_series(scene, series, "Volumes"),
-        add_series(scene, slices, "Slices"),
-    )
+    logic = RespMotionLogic(scene)
+    volumes = add_series(scene, series, "Volumes")
+    cine = add_series(scene, slices, "Slices")
     rmm.build_model(rmm.register(series[:3], 0)).tracker().update(slices[0])
 
     motion, transforms = timed(rmm.register, series, 0), timed(logic.register, volumes, 0)

@@ -19,7 +19,8 @@ def artefacts(title, reference, seeds, **options):
     for seed in seeds:
         series, phantom = stitched_phases(seed=seed, **options)
         series = series.loaded()
-        motion, truth = rmm.register(series, reference), np.array([phantom.lesion(time) for time in series.times])
+        motion = rmm.register(series, reference)
+        truth = np.array([phantom.lesion(time) for time in series.times])
         for method, rows in figures.items():
             smooth, seconds = timed(rmm.remodel, motion, method)
             path = np.array([d.move_points(truth[reference]) for d in smooth])

@@ -15,6 +15,7 @@ from RespMotionModelLib.phantom import PAPER_SIZE
 SEED = 41
 """A patient that no default was tuned on."""
 
+OUTPUT = ROOT / "build" / "benchmarks"
 PATTERNS = ("normal", "fast", "deep")
 
 
@@ -22,6 +23,11 @@ def timed(function, *arguments, **options):
     start = time.perf_counter()
     result = function(*arguments, **options)
     return result, time.perf_counter() - start
+
+
+def fastest(function, *arguments):
+    """The seconds of the fastest of five calls."""
+    return min(timed(function, *arguments)[1] for _ in range(5))
 
 
 def paper_phantom(patterns=PATTERNS, duration=94.5, breaths=SEED):

@@ -14,5 +14,6 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     for name in parser.parse_args().names or known:
         print(f"\n== {name}", flush=True)
-        for label, figure in importlib.import_module(f"bench_{name}").measure():
+        module, *choices = name.split(":")
+        for label, figure in importlib.import_module(f"bench_{module}").measure(*choices):
             print(f"{label:66} {figure}", flush=True)

@@ -138,7 +138,9 @@ class Loader(QtUiTools.QUiLoader):
 
 
 QT = types.ModuleType("qt")
-QT.Qt, QT.QIcon, QT.QFileDialog = types.SimpleNamespace(PlainText=0), QtGui.QIcon, types.SimpleNamespace()
+QT.Qt = types.SimpleNamespace(PlainText=0)
+QT.QIcon = QtGui.QIcon
+QT.QFileDialog = types.SimpleNamespace()
 QT.QTimer = lambda: Proxy(QtCore.QTimer())
 sys.modules["qt"] = QT
 

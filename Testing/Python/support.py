@@ -101,7 +101,8 @@ def sorted_within_one_bin(sorting, breathing):
 def error_removed(synthetic, original, phantom):
     """The share of the RMS error against the noise-free phantom that is gone, in a box around the diaphragm."""
     x, y, z = np.moveaxis(original.grid.points(), -1, 0)
-    around, clean = (np.abs(x) < 126) & (np.abs(y) < 66) & (z > -65) & (z < 15), phantom.without_noise()
+    around = (np.abs(x) < 126) & (np.abs(y) < 66) & (z > -65) & (z < 15)
+    clean = phantom.without_noise()
     truth = np.array([array(clean.image(time, grid=original.grid))[around] for time in original.times], float)
     after, before = (
         np.linalg.norm([array(frame)[around] for frame in series] - truth) for series in (synthetic, original)

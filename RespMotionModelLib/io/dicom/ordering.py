@@ -78,7 +78,8 @@ def frame_times(frames: Sequence[Sequence[Slice]]) -> tuple[Array | None, Array 
         values = [image.number(keyword) for image in firsts]
         return None if None in values else np.array(values, float) / 1000
 
-    durations, clock = seconds("ActualFrameDuration"), clock_of([image for frame in frames for image in frame])
+    durations = seconds("ActualFrameDuration")
+    clock = clock_of([image for frame in frames for image in frame])
     options = [seconds("FrameReferenceTime"), seconds("TriggerTime")]
     if options[0] is not None and durations is not None and abs(options[0][0] - durations[0] / 2) < options[0][0]:
         middles = options[0] - durations / 2  # some scanners give the middle: then these starts follow on without a gap

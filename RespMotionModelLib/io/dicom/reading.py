@@ -145,10 +145,8 @@ def _acquisition(stream: Sequence[Slice]) -> Hashable:
 
 def _over_time(stream: list[Slice], name: str) -> list[Choice]:
     """The ways to read images that repeat their positions, the likeliest first."""
-    stacks, places = (
-        _grouped(stream, lambda image: (_orientation(image), image.tags.get("StackID"))),
-        _grouped(stream, _position),
-    )
+    stacks = _grouped(stream, lambda image: (_orientation(image), image.tags.get("StackID")))
+    places = _grouped(stream, _position)
     as_slices = partial(_single_slices, stream)
     if len(stacks) > 1:
         interleaved = len(stacks) == len(places)

@@ -64,7 +64,9 @@ def _new_series(source: Any, sop_class: str, modality: str, description: str, nu
 
 
 def _save(dataset: Any, number: int, path: Path) -> None:
-    dataset.SOPInstanceUID, dataset.InstanceNumber, meta = generate_uid(None), number, FileMetaDataset()
+    dataset.SOPInstanceUID = generate_uid(None)
+    dataset.InstanceNumber = number
+    meta = FileMetaDataset()
     meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID = dataset.SOPClassUID, dataset.SOPInstanceUID
     meta.TransferSyntaxUID, meta.ImplementationClassUID = ExplicitVRLittleEndian, pydicom.uid.PYDICOM_IMPLEMENTATION_UID
     meta.FileMetaInformationGroupLength, meta.FileMetaInformationVersion = 0, b"\0\1"
@@ -127,11 +129,9 @@ def write_dicom_registrations(motion: Motion, folder: PathLike, *, like: PathLik
     with whole_files(folder) as scratch:
         for frame, field in enumerate(motion.fields):
             label = f"Frame {motion.reference_index} to frame {frame}"
-            dataset, item, lattice = (
-                _new_series(source, _REGISTRATION, "REG", label, 9500 + frame),
-                Dataset(),
-                Dataset(),
-            )
+            dataset = _new_series(source, _REGISTRATION, "REG", label, 9500 + frame)
+            item = Dataset()
+            lattice = Dataset()
             dataset.ContentLabel, dataset.ContentDescription, dataset.ContentCreatorName = f"FRAME{frame}", label, None
             lattice.ImagePositionPatient = _decimals(grid.points_at([0, 0, 0 if step > 0 else grid.size[2] - 1]))
             lattice.ImageOrientationPatient = _decimals(grid.axes.T[:2])

@@ -3,10 +3,12 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from support import OBLIQUE, array, centred_grid, distances, wave
 
 import RespMotionModelLib as rmm
 from RespMotionModelLib.core.jacobian import jacobian, unfolded
+from RespMotionModelLib.core.warping import spline_coefficients, warp
 
 POINTS = np.random.default_rng(0).uniform(-35, 35, (300, 3))
 
@@ -30,6 +32,26 @@ def test_to_reference_equals_simpleitk_resampling(direction):
     expected = sitk.Resample(image, deformation.as_transform(), sitk.sitkLinear, np.nan)
     seen = np.isfinite(array(expected))
     np.testing.assert_allclose(array(deformation.to_reference(image))[seen], array(expected)[seen], atol=0.01)
+
+
+@given(st.tuples(*[st.integers(1, 12)] * 3), st.sampled_from([1, -1]), st.sampled_from(["linear", "nearest"]))
+def test_rows_that_run_along_the_field_are_warped_as_simpleitk_does(size, way, interpolation):
+    grid = centred_grid(size, (3.1, 4.3, 5.7), OBLIQUE * (way, 1, 1))
+    image, deformation = grid.image(np.random.default_rng(0).random(grid.shape, np.float32)), waving(OBLIQUE)
+    method = sitk.sitkLinear if interpolation == "linear" else sitk.sitkNearestNeighbor
+    expected = array(sitk.Resample(image, deformation.as_transform(), method, np.nan))
+    found = array(deformation.to_reference(image, interpolation=interpolation))
+    np.testing.assert_allclose(found[np.isfinite(expected)], expected[np.isfinite(expected)], atol=1e-4)
+
+
+def test_spline_warping_equals_scipy(direction):
+    grid, deformation = centred_grid((30, 28, 26), (3, 3, 4)), waving(direction)
+    voxels = np.random.default_rng(0).random(grid.shape, np.float32)
+    indices = grid.indices_at(deformation.move_points(grid.points()))[..., ::-1]
+    expected = ndimage.map_coordinates(voxels, np.moveaxis(indices, -1, 0), order=3, mode="reflect")
+    found = warp(spline_coefficients(voxels), grid, grid, deformation.field, deformation.grid, order=3)
+    inside = np.all((indices >= 0) & (indices <= np.subtract(grid.shape, 1)), axis=-1)
+    np.testing.assert_allclose(found[inside], expected[inside], atol=1e-3)
 
 
 def test_to_frame_takes_values_along_with_the_tissue(direction):
@@ -60,10 +82,8 @@ def test_labels_stay_labels_and_grey_values_are_interpolated():
 
 
 def test_the_jacobian_of_an_affine_map_is_its_determinant(direction):
-    grid, matrix = (
-        centred_grid((8, 9, 10), (4, 5, 6), direction),
-        np.array([[0.1, 0.3, 0], [0, -0.2, 0.1], [0.2, 0, 0.4]]),
-    )
+    grid = centred_grid((8, 9, 10), (4, 5, 6), direction)
+    matrix = np.array([[0.1, 0.3, 0], [0, -0.2, 0.1], [0.2, 0, 0.4]])
     np.testing.assert_allclose(jacobian(grid.points() @ matrix.T, grid), np.linalg.det(np.eye(3) + matrix), rtol=1e-4)
 
 

@@ -44,10 +44,8 @@ def test_the_command_restores_the_lesions_peak_and_moves_the_attenuation(respmot
     assert array(rmm.read_image(tmp_path / "out" / "corrected.nii.gz")).max() > 0.88 * peak
     inhale = int(np.argmax(case.phantom.breathing.depth(STARTS + 0.2)))
     truth = array(case.phantom.image(STARTS[inhale] + 0.2, grid=PET_GRID, contrast="attenuation"))
-    before, after = (
-        rmm.read_image(tmp_path / "mu.nii"),
-        rmm.read_series(tmp_path / "out" / "attenuation.nii.gz")[inhale],
-    )
+    before = rmm.read_image(tmp_path / "mu.nii")
+    after = rmm.read_series(tmp_path / "out" / "attenuation.nii.gz")[inhale]
     assert np.abs(array(after) - truth).mean() < 0.4 * np.abs(array(before) - truth).mean()
 
 
@@ -59,10 +57,8 @@ def test_frames_under_an_alarm_are_left_out(model, study):
 
 def test_the_logic_corrects_pet_on_nodes(case, model, study, scene, logic, tmp_path):
     model.save(tmp_path / "model.npz")
-    track, frames = (
-        logic.track(logic.load_model(tmp_path / "model.npz"), add_series(scene, study[0], "Slices")),
-        add_series(scene, study[1], "PET"),
-    )
+    track = logic.track(logic.load_model(tmp_path / "model.npz"), add_series(scene, study[0], "Slices"))
+    frames = add_series(scene, study[1], "PET")
     assert array(image_of(logic.correct_pet(frames, track))).max() > 0.88 * study[2]
     attenuation = add_volume(scene, case.phantom.image(case.rest, grid=PET_GRID, contrast="attenuation"), "Attenuation")
     np.testing.assert_allclose(series_of(logic.move_attenuation(attenuation, frames, track)).times, STARTS)

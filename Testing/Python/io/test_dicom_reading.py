@@ -127,7 +127,8 @@ def test_frames_that_nothing_tells_apart_and_damaged_files_are_explained(tmp_pat
 
 
 def test_a_real_cine_is_sixty_timed_frames_as_simpleitk_reads_each(data):
-    series, last = rmm.read_series(data / "liver-cine-dicom"), sitk.ReadImage(data / "liver-cine-dicom" / "nav145.IMA")
+    series = rmm.read_series(data / "liver-cine-dicom")
+    last = sitk.ReadImage(data / "liver-cine-dicom" / "nav145.IMA")
     assert len(series) == 60
     assert np.all(np.diff(series.times) > 0.1)
     np.testing.assert_allclose(series.grid.corners, rmm.Grid.of(last).corners, atol=1e-3)

@@ -117,3 +117,11 @@ def test_too_few_frames_too_many_modes_and_no_motion_are_refused(case):
         rmm.build_model(small_motion(), modes=4)
     with pytest.raises(rmm.RespMotionError, match="no motion"):
         rmm.build_model(rmm.register([case.series[0]] * 3))
+
+
+def test_a_model_of_another_tools_fields_can_be_updated(case):
+    fields = [each.grid.image(each.field) for each in case.motion[:6]]
+    motion = rmm.motion_from_fields(fields, case.series[:6], 3, maps="reference-to-frame")
+    updated = rmm.build_model(motion).updated(case.series[6:8])
+    assert updated.grid == motion.grid != case.motion.grid
+    assert len(updated.weights) == 8

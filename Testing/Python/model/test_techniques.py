@@ -43,7 +43,8 @@ def test_a_frame_that_is_left_out_does_not_shape_the_model(case, name):
     motion, frame = case.motion, 7 if case.motion.reference_index != 7 else 8
     spoiled = rmm.Motion(motion.fields.copy(), motion.grid, motion.reference, motion.reference_index)
     spoiled.fields[frame] = 30 * np.random.default_rng(0).normal(size=motion.fields[0].shape)
-    signal, others = case.phantom.breathing.depth(case.times), [n for n in range(len(motion)) if n != frame]
+    signal = case.phantom.breathing.depth(case.times)
+    others = [n for n in range(len(motion)) if n != frame]
     inputs = case.navigator(case.times[frame]), signal[: frame + 1]
     first, second = (Training(each, signal).technique(name, others).estimate(*inputs) for each in (motion, spoiled))
     np.testing.assert_allclose(first.field, second.field, atol=0.02)

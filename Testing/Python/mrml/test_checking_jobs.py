@@ -38,8 +38,6 @@ def test_the_best_plane_and_an_update_are_offered(model, scene, logic, nodes, de
     node = logic.build_model(nodes[1])
     centre = np.array(logic.best_plane(node, "sagittal").GetAttribute("RespMotionModel.Centre").split(), float)
     np.testing.assert_allclose(centre * RAS, model.best_plane("sagittal").grid.centre)
-    updated, slices = (
-        logic.update_model(node, add_series(scene, deep.series([2.5, 3]), "Deep")),
-        add_series(scene, deep.series([2.9], grid=deep.plane()), "Slices"),
-    )
+    updated = logic.update_model(node, add_series(scene, deep.series([2.5, 3]), "Deep"))
+    slices = add_series(scene, deep.series([2.9], grid=deep.plane()), "Slices")
     assert [columns_of(logic.track(each, slices))["applicable"][0] for each in (node, updated)] == [0, 1]

@@ -38,10 +38,8 @@ def test_the_main_job_survives_saving_and_loading(case, scene, logic, tmp_path):
 
 def test_slicer_warps_an_oblique_volume_as_the_library_does(scene, direction):
     nodes, grid = centred_grid((30, 30, 30), (6, 6, 6), direction), centred_grid((40, 40, 30), (2, 2, 3), OBLIQUE.T)
-    deformation, image = (
-        rmm.Deformation(wave(nodes.points()), nodes),
-        grid.image((grid.points() @ (1, 2, 3)).astype(np.float32)),
-    )
+    deformation = rmm.Deformation(wave(nodes.points()), nodes)
+    image = grid.image((grid.points() @ (1, 2, 3)).astype(np.float32))
     volume = add_volume(scene, image, "Volume")
     volume.SetAndObserveTransformNodeID(
         set_deformation(scene.AddNewNodeByClass("vtkMRMLTransformNode"), deformation).GetID()
@@ -52,10 +50,8 @@ def test_slicer_warps_an_oblique_volume_as_the_library_does(scene, direction):
 
 
 def test_volumes_under_a_parent_transform_give_motion_in_world_coordinates(case, scene, logic):
-    volumes, browser = (
-        add_series(scene, case.series[:2], "Volumes"),
-        scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode"),
-    )
+    volumes = add_series(scene, case.series[:2], "Volumes")
+    browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
     browser.SetAndObserveMasterSequenceNodeID(volumes.GetID())
     parent, matrix = scene.AddNewNodeByClass("vtkMRMLTransformNode"), np.eye(4)
     matrix[:3] = np.c_[OBLIQUE, (30, -40, 50)]
@@ -89,10 +85,8 @@ def test_slices_that_share_a_time_are_all_kept(case, scene):
 
 
 def test_rois_and_segments_become_masks_in_the_right_place(case, scene):
-    roi, segmentation = (
-        scene.AddNewNodeByClass("vtkMRMLMarkupsROINode"),
-        scene.AddNewNodeByClass("vtkMRMLSegmentationNode"),
-    )
+    roi = scene.AddNewNodeByClass("vtkMRMLMarkupsROINode")
+    segmentation = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     roi.SetCenter(*case.phantom.lesion(0) * RAS)
     roi.SetSize(20, 30, 40)
     labels = add_volume(

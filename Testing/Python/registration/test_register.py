@@ -1,4 +1,3 @@
-import numba
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -77,14 +76,6 @@ def test_a_region_keeps_other_motion_out(pair):
         deformation = rmm.register(pair, 0, **limit)[1]
         assert distances(deformation.move_points(PHANTOM.lesion(0)), PHANTOM.lesion(INHALE)) < 1.5
         assert deformation.move_points([-160, 0, -40])[2] < -45  # the wall is not matched, so it goes along
-
-
-def test_results_do_not_depend_on_the_number_of_threads(pair, monkeypatch):
-    fields = []
-    for threads in (1, 3):
-        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
-        fields.append(rmm.register(pair, 0).fields)
-    np.testing.assert_array_equal(*fields)
 
 
 def test_progress_rises_to_one_and_can_cancel(case):

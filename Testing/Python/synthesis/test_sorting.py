@@ -84,7 +84,8 @@ def test_the_command_sorts_a_folder_and_takes_corrected_peaks(respmotion, slices
 
 
 def test_the_logic_sorts_a_sequence(slices, scene, logic):
-    node, expected = logic.sort_slices(add_series(scene, slices, "Slices")), rmm.sort_slices(slices)
+    node = logic.sort_slices(add_series(scene, slices, "Slices"))
+    expected = rmm.sort_slices(slices)
     np.testing.assert_array_equal(array(series_of(node)[2]), array(expected[2]))
     np.testing.assert_allclose(
         columns_of(node.GetNodeReference("RespMotionModel.peaks"))["time"], expected.sorting.peaks, atol=0.01

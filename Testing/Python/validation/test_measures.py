@@ -45,7 +45,8 @@ def test_measures_of_a_known_stretch():
 
 @pytest.mark.parametrize("contrast", ["mri", "ct"])
 def test_the_phantoms_lungs_are_found(contrast, direction):
-    phantom, grid = rmm.Phantom(seed=8), centred_grid((130, 130, 130), (3.2, 3.2, 3.2), direction, (0, 0, 40))
+    phantom = rmm.Phantom(seed=8)
+    grid = centred_grid((130, 130, 130), (3.2, 3.2, 3.2), direction, (0, 0, 40))
     assert (
         rmm.dice(rmm.segment_lungs(phantom.image(2, grid=grid, contrast=contrast)), phantom.mask("lungs", 2, grid=grid))
         > 0.97

@@ -1,0 +1,38 @@
+"""Pairs of images with known motion, on which registration programs are compared."""
+
+from typing import NamedTuple
+
+import numpy as np
+import SimpleITK as sitk
+from common import timed
+from support import distances, liver_case
+
+
+class Pair(NamedTuple):
+    """The tissue at `points` of `fixed` is at `truth` in `moving`."""
+
+    fixed: sitk.Image
+    moving: sitk.Image
+    points: np.ndarray
+    truth: np.ndarray
+
+
+def liver_pairs():
+    livers = map(liver_case, (19, 26))
+    return [Pair(series[0], series[n], marks[0], marks[n]) for series, marks in livers for n in (1, 2)]
+
+
+def phantom_pairs(phantom, times):
+    """From rest to each of these times, with 5,000 points over the lungs and liver."""
+    rest, points = phantom.image(0), phantom.points("lungs", "liver", time=0)
+    return [Pair(rest, phantom.image(time), points, phantom.move_points(points, 0, time)) for time in times]
+
+
+def score(method, pairs, **settings):
+    """The mean error in mm, and the median seconds a pair."""
+    errors, seconds = [], []
+    for pair in pairs:
+        move, taken = timed(method, pair.fixed, pair.moving, **settings)
+        errors.append(distances(move(pair.points), pair.truth).mean())
+        seconds.append(taken)
+    return float(np.mean(errors)), float(np.median(seconds))

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from support import SMALL, array, distances
+
+import RespMotionModelLib as rmm
+from RespMotionModelLib.core.images import voxels_of
+from RespMotionModelLib.registration.engine import Registration
+from RespMotionModelLib.registration.modes import Modes
+from RespMotionModelLib.registration.region import around_body
+
+
+@pytest.fixture(scope="module")
+def learned(case):
+    """A registration to the case's reference, and the modes of its first breath."""
+    reference, grid = voxels_of(case.motion.reference), case.series.grid
+    registration = Registration(reference, grid, around_body(reference, grid))
+    approaches = [registration.approach(case.series.voxels(frame)) for frame in range(5)]
+    for approach in approaches:
+        registration.finish(approach)
+    return registration, Modes([approach.field for approach in approaches], registration.levels)
+
+
+def test_a_series_is_more_accurate_than_its_pairs():
+    phantom = rmm.Phantom(SMALL, seed=6, noise=2)
+    series, points = phantom.series(0.9 * np.arange(14)).loaded(), phantom.points("lungs", time=0)
+    truth = [phantom.move_points(points, 0, time) for time in series.times[1:]]
+    together = [deformation.move_points(points) for deformation in rmm.register(series, 0)[1:]]
+    apart = [rmm.register([series[0], frame], 0)[1].move_points(points) for frame in series[1:]]
+    assert distances(together, truth).mean() < distances(apart, truth).mean()
+
+
+def test_a_deeper_breath_starts_from_the_modes_and_loses_nothing(case, learned, deep):
+    registration, modes = learned
+    voxels = voxels_of(deep.image(2.5))
+    approach = registration.approach(voxels, modes)
+    warm, cold = (
+        case.errors(rmm.Deformation(field, registration.nodes), 2.5, deep).mean()
+        for field in (registration.finish(approach), registration.fit(voxels))
+    )
+    assert not approach.from_rest
+    assert warm < 1.1 * cold
+
+
+@pytest.mark.parametrize("voxels", [1, 3])
+def test_a_patient_who_shifts_is_followed(case, learned, voxels):
+    registration, modes = learned
+    shifted = np.roll(array(case.series[10]), voxels, axis=2).astype(np.float32)
+    deformation = rmm.Deformation(registration.finish(registration.approach(shifted, modes)), registration.nodes)
+    truth = case.phantom.move_points(case.points, case.rest, case.times[10]) + np.array([5 * voxels, 0, 0])
+    assert distances(deformation.move_points(case.points), truth).mean() < 1.5
