@@ -1,6 +1,7 @@
 """Running one command: its progress bar, its output's safety, its figures and its exit status."""
 
 import contextlib
+import gc
 import importlib
 import json
 import sys
@@ -16,6 +17,14 @@ from .parser import make_parser
 Figures = dict[str, Any]
 
 _SOME_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+
+
+def program() -> int:
+    """`main` as a process of its own, in which collecting the objects of numba's modules would cost 0.3 s."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,7 +1,7 @@
 """Telling the patient from the air around them."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from .filters import shrink, smooth
 from .grid import Array, Grid
@@ -20,7 +20,7 @@ def find_body(voxels: Array, grid: Grid) -> tuple[Array, Grid]:
     coarse = grid.coarsened(_SPACING)
     small = shrink(voxels, coarse.shape)
     low, high = intensity_range(small)
-    bright = ndimage.binary_opening(
+    bright = scipy.ndimage.binary_opening(
         small > low + _AIR_LEVEL * (high - low), np.ones(np.where(np.array(coarse.shape) > 8, 2, 1))
     )
     body = np.any([before & after for before, after in tissue_towards_ends(bright, grid)], axis=0)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from ..core.errors import RespMotionError
 from ..core.grid import Array
@@ -85,6 +85,6 @@ def _inward(signal: Array, step: float) -> int:
 
 def _in_step(times: Array) -> Array:
     """Which samples to keep: not the few whose time is far from all of their neighbours'."""
-    around = ndimage.median_filter(times, 9, mode="nearest")
+    around = scipy.ndimage.median_filter(times, 9, mode="nearest")
     kept = np.abs(times - around) <= 20 * np.median(np.abs(np.diff(times)))
     return kept if kept.mean() > 0.9 else np.ones_like(kept)

@@ -1,7 +1,7 @@
 """The phantom's tissues at rest, and the kernel that draws them in any state, on any grid and in any contrast."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from ..core.grid import Array
 from ..core.interpolation import Triple, lerp, locate, transform, value
@@ -53,7 +53,8 @@ def make_texture(seed: int) -> Array:
     """
     noise = np.random.default_rng([seed, 2]).normal(size=(3, *[_TEXTURE_SIZE] * 3))
     fields = [
-        ndimage.gaussian_filter(block, sigma, mode="wrap") for block, sigma in zip(noise, (4.5, 4.5, 2), strict=True)
+        scipy.ndimage.gaussian_filter(block, sigma, mode="wrap")
+        for block, sigma in zip(noise, (4.5, 4.5, 2), strict=True)
     ]
     first, second, mottle = (field / field.std() for field in fields)
     slope = np.hypot(*(np.std(np.diff(field)) for field in (first, second))) / _TEXTURE_SPACING

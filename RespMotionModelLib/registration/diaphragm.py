@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from ..core.body import find_body
 from ..core.errors import RespMotionError
@@ -96,14 +96,15 @@ def _place_beam(series: Series, axis: int, expected: int, progress: Progress | N
     length = max(1, round(_STEP_LENGTH / coarse.spacing[axis]))
     side = np.r_[np.zeros(length + 1), np.full(length, 1 / length)]
     after, before = (
-        ndimage.correlate1d(frames.mean(axis=0), taps, 2 - axis, mode="mirror") for taps in (side, side[::-1])
+        scipy.ndimage.correlate1d(frames.mean(axis=0), taps, 2 - axis, mode="mirror") for taps in (side, side[::-1])
     )
-    slopes = [ndimage.gaussian_filter1d(frames.mean(axis=0), 1, along, order=1) ** 2 for along in range(3)]
+    slopes = [scipy.ndimage.gaussian_filter1d(frames.mean(axis=0), 1, along, order=1) ** 2 for along in range(3)]
     squarely = slopes[2 - axis] / (sum(slopes) + 1e-6)  # a slanting edge would mistake sideways motion for depth
     step = (after - before) * (travel + 0.01) * frames.std(axis=0) ** 0.5 * squarely
     width = [0 if 2 - other == coarse.plane_axis else 1.5 for other in range(3)]
     scores = [
-        ndimage.gaussian_filter(way * step, width, mode="constant") * (1 if way == expected else 0.5) for way in (-1, 1)
+        scipy.ndimage.gaussian_filter(way * step, width, mode="constant") * (1 if way == expected else 0.5)
+        for way in (-1, 1)
     ]
     way, *index = np.unravel_index(np.argmax(scores), np.shape(scores))
     return coarse.points_at(index[::-1]), 2 * int(way) - 1

@@ -1,9 +1,9 @@
 """The voxels that a registration looks at."""
 
 import numpy as np
+import scipy
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from ..core.body import find_body
 from ..core.errors import RespMotionError
@@ -18,7 +18,7 @@ _SPACING = 3.0  # mm
 def around_body(reference: Array, grid: Grid) -> tuple[Array, Grid]:
     """The body and 10 mm of air, which holds the other half of the skin's edge."""
     body, coarse = find_body(reference, grid)
-    return ndimage.maximum_filter(body, 5).astype(np.float32), coarse
+    return scipy.ndimage.maximum_filter(body, 5).astype(np.float32), coarse
 
 
 def chosen_region(grid: Grid, mask: sitk.Image | None, roi: ArrayLike | None) -> tuple[Array, Grid]:

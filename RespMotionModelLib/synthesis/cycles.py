@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy
 
 from ..core.errors import RespMotionError
 from ..core.grid import Array
@@ -21,8 +21,8 @@ def breathing_period(times: Array, values: Array) -> float:
     even = np.interp(np.arange(0, played[-1], step), played, values)
     if len(even) >= 8 and np.ptp(even) > 0:
         length = min(len(even), round(3 * _PERIODS[1] / step))
-        rates, power = signal.welch(even, 1 / step, nperseg=length, nfft=8 * length, detrend="linear")
-        smoothed = ndimage.uniform_filter1d(power, 16)
+        rates, power = scipy.signal.welch(even, 1 / step, nperseg=length, nfft=8 * length, detrend="linear")
+        smoothed = scipy.ndimage.uniform_filter1d(power, 16)
         allowed = np.flatnonzero((rates >= 1 / _PERIODS[1]) & (rates <= 1 / _PERIODS[0]))
         peak = allowed[np.argmax(smoothed[allowed])] if len(allowed) else 0
         if peak and smoothed[peak] > _CLEAR_PEAK * np.median(power):
@@ -44,11 +44,11 @@ def inhale_peaks(times: Array, values: Array, period: float) -> Array:
     step, peaks = period / 60, []
     for run in runs(times, period):
         fine = np.arange(times[run][0], times[run][-1], step)
-        curve = ndimage.gaussian_filter1d(np.interp(fine, times[run], values[run]), 4, mode="nearest")
+        curve = scipy.ndimage.gaussian_filter1d(np.interp(fine, times[run], values[run]), 4, mode="nearest")
         if len(fine) > 2:
             low, high = np.percentile(curve, [5, 95])
             edged = np.pad(curve, 1, constant_values=low)  # so that a peak just inside an end has its prominence
-            found = signal.find_peaks(edged, distance=30, prominence=_PROMINENCE * (high - low))[0] - 1
+            found = scipy.signal.find_peaks(edged, distance=30, prominence=_PROMINENCE * (high - low))[0] - 1
             peaks += list(fine[found[(found > 0) & (found < len(fine) - 1)]])
     return np.array(peaks)
 

@@ -1,9 +1,9 @@
 """Synthetic 4-D images: one clean anatomy, moved to each phase."""
 
 import numpy as np
+import scipy
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
-from scipy.interpolate import CubicSpline
 
 from ..core.deformation import Deformation
 from ..core.errors import RespMotionError
@@ -45,7 +45,7 @@ def synthesize(
         anatomy, source = voxels_of(like), grid
     anatomy = anatomy if nearest else spline_coefficients(anatomy)
     empty = np.float32(-1000 if np.percentile(thinned(anatomy), 1) < -500 else 0)  # air, in Hounsfield units or not
-    cycle = CubicSpline(
+    cycle = scipy.interpolate.CubicSpline(
         np.linspace(0, 1, len(motion) + 1), np.eye(len(motion))[[*range(len(motion)), 0]], bc_type="periodic"
     )
 

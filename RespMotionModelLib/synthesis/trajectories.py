@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import ndimage, optimize, signal
 
 from ..core.errors import RespMotionError
 from ..core.grid import Array, as_points
@@ -62,7 +62,7 @@ def track_template(
 
         start = (np.array(_best_match(voxels, template))[::-1] - reach)[free]
         nudges = 0.05 * np.eye(len(start))
-        found = optimize.least_squares(
+        found = scipy.optimize.least_squares(
             miss,
             start,
             lambda at: np.transpose([(miss(at + h) - miss(at - h)) / 0.1 for h in nudges]),
@@ -84,10 +84,13 @@ def _unit(values: Array) -> Array:
 def _best_match(voxels: Array, template: Array) -> tuple[int, ...]:
     """The whole-voxel offset with the highest normalised cross-correlation."""
     values, box = voxels.astype(float) - voxels.mean(), np.ones(template.shape)
-    sums, squares = (signal.correlate(each, box, "valid", "fft") for each in (values, values**2))
+    sums, squares = (scipy.signal.correlate(each, box, "valid", "fft") for each in (values, values**2))
     spread = np.sqrt(np.maximum(squares - sums**2 / box.size, 1e-6 * squares.max() + 1e-30))
     return tuple(
-        map(int, np.unravel_index(np.argmax(signal.correlate(values, template, "valid", "fft") / spread), sums.shape))
+        map(
+            int,
+            np.unravel_index(np.argmax(scipy.signal.correlate(values, template, "valid", "fft") / spread), sums.shape),
+        )
     )
 
 
@@ -101,7 +104,7 @@ def average_cycle(times: ArrayLike | None, positions: ArrayLike, phases: int = 1
     phase = phases_at(seconds, inhale_peaks(seconds, depth, period), period)
     order, fine = np.argsort(phase), np.arange(400) / 400
     curve = np.transpose([np.interp(fine, phase[order], column[order], period=1) for column in points.T])
-    return ndimage.uniform_filter1d(curve, 21, axis=0, mode="wrap")[400 * np.arange(phases) // phases]
+    return scipy.ndimage.uniform_filter1d(curve, 21, axis=0, mode="wrap")[400 * np.arange(phases) // phases]
 
 
 def compare_trajectories(first: ArrayLike, second: ArrayLike) -> dict[str, Agreement]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from ..core.deformation import Deformation
 from ..core.errors import RespMotionError, require_choice
@@ -82,7 +82,7 @@ class Validation:
         differences = self.values(first, measure) - self.values(second, measure)
         differences = differences[np.isfinite(differences)]
         return (
-            float(stats.ttest_1samp(differences, 0).pvalue)
+            float(scipy.stats.ttest_1samp(differences, 0).pvalue)
             if len(differences) > 1 and np.ptp(differences) > 1e-9
             else np.nan
         )

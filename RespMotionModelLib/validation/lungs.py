@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+import scipy
 import SimpleITK as sitk
-from scipy import ndimage
 
 from ..core.body import tissue_towards_ends
 from ..core.errors import RespMotionError
@@ -69,7 +69,7 @@ def _levels(voxels: Array) -> tuple[float, float, bool]:
 
 def _dark_regions(wide: Array, dark: Array, grid: Grid) -> tuple[Array, Array]:
     """Of the `wide` dark regions, the large ones with tissue around them, and all with tissue around them."""
-    labels, count = ndimage.label(wide, _neighbours(grid))
+    labels, count = scipy.ndimage.label(wide, _neighbours(grid))
     enclosed: Any = np.mean(
         [side for sides in tissue_towards_ends(~dark, grid) for side in sides], axis=0, dtype=np.float32
     )
@@ -82,19 +82,19 @@ def _dark_regions(wide: Array, dark: Array, grid: Grid) -> tuple[Array, Array]:
 
 
 def _neighbours(grid: Grid) -> Array:
-    structure = ndimage.generate_binary_structure(3, 1)
+    structure = scipy.ndimage.generate_binary_structure(3, 1)
     if grid.plane_axis is not None:
         np.moveaxis(structure, 2 - grid.plane_axis, 0)[::2] = False
     return structure
 
 
 def _touching(mask: Array, seeds: Array) -> Array:
-    labels, count = ndimage.label(mask)
+    labels, count = scipy.ndimage.label(mask)
     return (np.bincount(labels[seeds & mask], minlength=count + 1) > 0)[labels]
 
 
 def _filled(mask: Array, grid: Grid) -> Array:
     """The mask with all but the largest regions of its background: vessels and nodules."""
-    labels, _ = ndimage.label(~mask, _neighbours(grid))
+    labels, _ = scipy.ndimage.label(~mask, _neighbours(grid))
     sizes = np.bincount(labels.ravel())
     return mask | (sizes < 0.05 * sizes[0])[labels]

@@ -4,9 +4,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from ..core.deformation import Deformation
 from ..core.errors import RespMotionError
@@ -44,8 +44,8 @@ class Surface:
             raise RespMotionError("A mask is empty or fills its image, so it has no surface. Check the masks.")
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.points, balanced_tree=False, compact_nodes=False)
+    def _tree(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree(self.points, balanced_tree=False, compact_nodes=False)
 
     def distances(self, points: Array) -> Array:
         """How many mm each point lies from this surface."""

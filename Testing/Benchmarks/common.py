@@ -49,5 +49,6 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platfor
 def command(*arguments, **environment):
     """Run `respmotion` in a new process. Returns its seconds and its peak memory in GB."""
     line = [sys.executable, "-c", _MEASURED, sys.executable, "-m", "RespMotionModelLib.cli", *map(str, arguments)]
-    peak, seconds = timed(subprocess.check_output, line, cwd=ROOT, env=os.environ | environment)
+    as_installed = {"PYTHONDONTWRITEBYTECODE": ""}
+    peak, seconds = timed(subprocess.check_output, line, cwd=ROOT, env=os.environ | as_installed | environment)
     return seconds, int(peak) / 1e9
