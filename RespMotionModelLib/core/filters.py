@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .grid import Array
-from .jit import inlined, int64, kernel
+from .jit import float32, inlined, int64, kernel
 from .threads import run_in_slabs
 
 
@@ -85,14 +85,23 @@ def add_scaled(total: Array, source: Array, weight: float) -> None:
 @kernel
 def _mix_rows(rows: Array, first: Array, weights: Array, start: int, result: Array) -> None:
     """Filter across the rows of a 2-D array. Whole rows are added, so the loops vectorise."""
-    for n in range(len(result)):
-        total, row, weight = result[n], rows[first[start + n]], weights[0, start + n]
-        for i in range(len(total)):
-            total[i] = weight * row[i]
-        for tap in range(1, len(weights)):
-            row, weight = rows[first[start + n] + tap], weights[tap, start + n]
-            for i in range(len(total)):
-                total[i] += weight * row[i]
+    last = len(weights) - 1
+    for n in range(start, start + len(result)):
+        total = result[n - start]
+        for tap in range(0, last + 1, 3):  # three at a time, which saves reading and writing the total
+            second, third = min(tap + 1, last), min(tap + 2, last)
+            a, b, c = rows[first[n] + tap], rows[first[n] + second], rows[first[n] + third]
+            wa, wb, wc = (
+                weights[tap, n],
+                weights[second, n] * float32(second > tap),
+                weights[third, n] * float32(third > second),
+            )
+            if tap == 0:
+                for i in range(len(total)):
+                    total[i] = wa * a[i] + wb * b[i] + wc * c[i]
+            else:
+                for i in range(len(total)):
+                    total[i] += wa * a[i] + wb * b[i] + wc * c[i]
 
 
 @inlined

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any
 
@@ -18,6 +19,7 @@ Array = NDArray[Any]
 PLANE_NORMALS = {"sagittal": 0, "coronal": 1, "axial": 2}
 """The LPS axis that each anatomical plane lies across."""
 
+_FIELDS = (("size", int, 3), ("spacing", float, 3), ("origin", float, 3), ("direction", float, 9))
 _WIDE_GAP = 15.0  # mm; slices this far apart say nothing of the tissue between them
 _FEWEST_SLICES = 4  # fewer cannot show motion through the plane
 
@@ -35,15 +37,10 @@ class Grid:
     direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
     def __post_init__(self) -> None:
-        for name, kind, count in (
-            ("size", int, 3),
-            ("spacing", float, 3),
-            ("origin", float, 3),
-            ("direction", float, 9),
-        ):
-            values = np.ravel(getattr(self, name))
-            if len(values) != count or not np.isfinite(values).all():
-                raise RespMotionError(f"A grid's {name} must be {count} finite numbers, not {values.tolist()}.")
+        for name, kind, count in _FIELDS:
+            values = np.ravel(getattr(self, name)).tolist()
+            if len(values) != count or not all(map(math.isfinite, values)):
+                raise RespMotionError(f"A grid's {name} must be {count} finite numbers, not {values}.")
             object.__setattr__(self, name, tuple(map(kind, values)))
         if min(self.size) < 1 or min(self.spacing) <= 0 or abs(np.linalg.det(self.axes)) < 0.1:
             raise RespMotionError(f"Found a grid of {self}. Expected positive sizes and three independent axes.")
@@ -52,8 +49,8 @@ class Grid:
         size, spacing = "x".join(map(str, self.size)), "x".join(f"{step:.4g}" for step in self.spacing)
         return f"{size} voxels of {spacing} mm at ({', '.join(f'{place:.2f}' for place in self.origin)})"
 
-    @classmethod
-    def of(cls, image: sitk.Image) -> Grid:
+    @staticmethod
+    def of(image: sitk.Image) -> Grid:
         """The grid of a 3-D image."""
         if not isinstance(image, sitk.Image):
             raise RespMotionError(f"Expected a SimpleITK.Image, found {type(image).__name__}.")
@@ -62,7 +59,7 @@ class Grid:
                 f"Expected a 3-D image, found a {image.GetDimension()}-D one. A slice is a 3-D image one voxel thick, "
                 "at its true place: cut it with image[:, :, k:k + 1]."
             )
-        return cls(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
+        return _known_grid(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -167,6 +164,8 @@ class Grid:
 
     def matches(self, other: Grid) -> bool:
         """Whether both hold the same voxels, to within the rounding of file headers."""
+        if self == other:
+            return True
         corners = np.vstack([np.zeros(3), np.diag(self.size)])
         apart = np.abs(self.points_at(corners) - other.points_at(corners)).max()
         return self.size == other.size and bool(apart < 0.02 * min(self.spacing))
@@ -216,8 +215,8 @@ class Grid:
     def with_last_axis(self, axis: int) -> Grid:
         """The same voxels with `axis` as k. Its arrays are `np.moveaxis(array, 2 - axis, 0)`."""
         order = [*(other for other in range(3) if other != axis), axis]
-        size, spacing = np.take(self.size, order), np.take(self.spacing, order)
-        return Grid(tuple(size), tuple(spacing), self.origin, tuple(self.axes[:, order].ravel()))
+        size, spacing = (tuple(values[each] for each in order) for values in (self.size, self.spacing))
+        return _known_grid(size, spacing, self.origin, tuple(self.axes[:, order].ravel()))
 
     def image(self, array: Array) -> sitk.Image:
         """A copy of a [k, j, i] or [k, j, i, component] array as an image on this grid."""
@@ -228,6 +227,9 @@ class Grid:
         image.SetOrigin(self.origin)
         image.SetDirection(self.direction)
         return image
+
+
+_known_grid = lru_cache(256)(Grid)  # the frames of a series share one, and need not each be checked
 
 
 def as_points(points: ArrayLike) -> Array:

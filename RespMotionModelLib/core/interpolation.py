@@ -7,6 +7,7 @@ from .grid import Array
 from .jit import float32, inlined, uint64
 
 Triple = tuple[float, float, float]
+Quad = tuple[float, float, float, float]
 Cell = tuple[int, tuple[int, int, int], Triple]
 """A cell's first corner, its steps along i, j and k, and the fractions of those steps."""
 
@@ -82,7 +83,7 @@ def vector(flat: Array, cell: Cell) -> Triple:
 
 
 @inlined
-def _spline_weights(f: float) -> tuple[float, float, float, float]:
+def _spline_weights(f: float) -> Quad:
     one, sixth = float32(1), float32(1 / 6)
     g = one - f
     first, fourth = sixth * g * g * g, sixth * f * f * f
@@ -93,15 +94,28 @@ def _spline_weights(f: float) -> tuple[float, float, float, float]:
 @inlined
 def spline_value(flat: Array, cell: Cell) -> float:
     """The cubic B-spline of the 4x4x4 coefficients from a cell's first corner on."""
-    first, (di, dj, dk), (fi, fj, fk) = cell
-    (w0, w1, w2, w3), total = _spline_weights(fi), float32(0)
-    for plane_weight in _spline_weights(fk):
-        at, plane = first, float32(0)
-        for row_weight in _spline_weights(fj):
-            plane += row_weight * (
-                w0 * flat[at] + w1 * flat[at + di] + w2 * flat[at + di + di] + w3 * flat[at + di + di + di]
-            )
-            at += dj
-        total += plane_weight * plane
-        first += dk
-    return total
+    at, (di, dj, dk), (fi, fj, fk) = cell
+    along_i, along_j, (w0, w1, w2, w3) = _spline_weights(fi), _spline_weights(fj), _spline_weights(fk)
+    return (
+        w0 * _spline_plane(flat, at, di, dj, along_i, along_j)
+        + w1 * _spline_plane(flat, at + dk, di, dj, along_i, along_j)
+        + w2 * _spline_plane(flat, at + dk + dk, di, dj, along_i, along_j)
+        + w3 * _spline_plane(flat, at + dk + dk + dk, di, dj, along_i, along_j)
+    )
+
+
+@inlined
+def _spline_plane(flat: Array, at: int, di: int, dj: int, along_i: Quad, along_j: Quad) -> float:
+    w0, w1, w2, w3 = along_j
+    return (
+        w0 * _spline_line(flat, at, di, along_i)
+        + w1 * _spline_line(flat, at + dj, di, along_i)
+        + w2 * _spline_line(flat, at + dj + dj, di, along_i)
+        + w3 * _spline_line(flat, at + dj + dj + dj, di, along_i)
+    )
+
+
+@inlined
+def _spline_line(flat: Array, at: int, di: int, weights: Quad) -> float:
+    w0, w1, w2, w3 = weights
+    return w0 * flat[at] + w1 * flat[at + di] + w2 * flat[at + di + di] + w3 * flat[at + di + di + di]

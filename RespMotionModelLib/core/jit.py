@@ -28,7 +28,7 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """Compile a helper into the kernels that call it. It may not allocate.
+    """Compile a helper into the kernels that call it. It may neither allocate nor return an array.
 
     In return it skips reference counting, which would cost two atomic operations for each slice of an array.
     """

@@ -7,7 +7,7 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -33,7 +33,7 @@ def _pool(_process: int, threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "respmotion", initializer=setattr, initargs=(_this_thread, "is_worker", True))
 
 
-def map_threaded(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def map_threaded(function: Callable[[T], R], items: Sequence[T]) -> Generator[R, None, None]:
     """Yield `function(item)` in order, working only a few items ahead so that memory stays flat."""
     threads = thread_count()
     if min(threads, len(items)) <= 1:

@@ -64,6 +64,14 @@ def resample(voxels: Array, grid: Grid, target: Grid) -> Array:
     return warp(voxels, grid, target, _STILL, grid)
 
 
+def resample_field(field: Array, grid: Grid, target: Grid) -> Array:
+    """The same displacements at the nodes of another grid."""
+    result = np.empty((*target.shape, 3), np.float32)
+    for component in range(3):
+        result[..., component] = resample(field[..., component], grid, target)
+    return result
+
+
 def mask_on(inside: Array, grid: Grid, target: Grid) -> Array:
     """A mask on another grid, as a share from 0 to 1. Nothing beyond its own grid is inside."""
     return resample(np.pad(inside, 1), grid.padded(), target)

@@ -11,13 +11,17 @@ from ..core.deformation import Deformation
 from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
 from ..core.images import cast_like, voxels_of
+from ..core.inversion import inverse_field
 from ..core.motion import Motion
 from ..core.progress import Progress, reporting
 from ..core.series import Series
-from ..core.targets import Target, target_points
+from ..core.targets import Target, labelled_points, target_points
+from ..core.threads import map_threaded
 from ..core.warping import spline_coefficients, warp
-from ..synthesis.synthesize import average_anatomy
+from ..synthesis.anatomy import average_anatomy
 
+_CONTOUR_MARGIN = 10.0  # mm around the moved centres of the labels' voxels, which stretching or a slide can fill
+_CONTOUR_NODES = 2.5  # mm between the points at which the motion is inverted
 _TRAJECTORY_POINTS = 50_000  # of a large label, which fix its centre well enough
 
 
@@ -43,32 +47,44 @@ def trajectory(motion: Motion, target: Target) -> Trajectory:
 
 def carry_contours(motion: Motion, labels: sitk.Image) -> Series:
     """A label image of the reference in each frame, on a grid that grows where the labels would move out of it."""
-    own, voxels = Grid.of(labels), voxels_of(labels, "The label image")
-    if not voxels.any():
-        raise RespMotionError("The label image is empty. Draw the contour on the reference frame.")
-    inside = own.points_at(np.argwhere(voxels)[:, ::-1])
-    reached = np.vstack([own.indices_at(deformation.move_points(inside)) for deformation in motion])
-    seen = Grid.of(motion.reference).indices_at(own.corners)
-    is_whole_view = np.all(np.ptp(seen, axis=0) >= np.subtract(Grid.of(motion.reference).size, 1.5))
-    grid = (
-        own
-        if is_whole_view
-        else own.cropped(
-            np.minimum(np.floor(reached.min(axis=0)), 0), np.maximum(np.ceil(reached.max(axis=0)) + 1, own.size)
-        )
-    )
-    padded, source = (voxels, own) if is_whole_view else (np.pad(voxels, 1), own.padded())
-
-    def frame(index: int) -> sitk.Image:
-        inverse = motion[index].inverse
-        return grid.image(cast_like(warp(padded, source, grid, inverse.field, inverse.grid, order=0), labels))
-
-    return Series.on_demand(frame, len(motion), motion.times)
+    parts, grid = _carried(motion, labels)
+    return Series.on_demand(lambda index: _on_whole_grid(parts[index], grid), len(parts), motion.times)
 
 
 def itv(motion: Motion, target: sitk.Image, *, progress: Progress | None = None) -> sitk.Image:
     """The internal target volume: every voxel that the target covers in any frame."""
-    return maximum_image(carry_contours(motion, target), progress=progress) != 0
+    parts, grid = _carried(motion, target)
+    return _on_whole_grid(maximum_image(parts, progress=progress) != 0, grid)
+
+
+def _carried(motion: Motion, labels: sitk.Image) -> tuple[Series, Grid]:
+    """The labels in each frame, within the box that they reach, and the whole grid that this box is a part of."""
+    own, voxels, inside = Grid.of(labels), voxels_of(labels, "The label image"), labelled_points(labels)
+    if len(inside) == 0:
+        raise RespMotionError("The label image is empty. Draw the contour on the reference frame.")
+    reached = (own.indices_at(deformation.move_points(inside)) for deformation in motion)
+    ends = np.array([(indices.min(axis=0), indices.max(axis=0)) for indices in reached])
+    start, stop = np.floor(ends.min(axis=(0, 1))), np.ceil(ends.max(axis=(0, 1))) + 1
+    reference = Grid.of(motion.reference)
+    if np.all(np.ptp(reference.indices_at(own.corners), axis=0) >= np.subtract(reference.size, 1.5)):
+        source, first, last = own, np.zeros(3), np.array(own.size)  # what leaves the whole view is lost
+    else:
+        voxels, source, first, last = np.pad(voxels, 1), own.padded(), np.minimum(start, 0), np.maximum(stop, own.size)
+    spare = np.ceil(_CONTOUR_MARGIN / np.array(own.spacing))
+    box = own.cropped(np.clip(start - spare, first, last - 1), np.clip(stop + spare, first + 1, last))
+
+    nodes = box.coarsened(_CONTOUR_NODES)
+
+    def frame(index: int) -> sitk.Image:
+        back = inverse_field(motion.fields[index], motion.grid, nodes)
+        return box.image(cast_like(warp(voxels, source, box, back, nodes, order=0), labels))
+
+    return Series.on_demand(frame, len(motion)), own.cropped(first, last)
+
+
+def _on_whole_grid(part: sitk.Image, grid: Grid) -> sitk.Image:
+    voxels, before = sitk.GetArrayViewFromImage(part), np.round(grid.indices_at(part.GetOrigin()))[::-1].astype(int)
+    return grid.image(np.pad(voxels, np.c_[before, grid.shape - before - voxels.shape]))
 
 
 def mid_position(motion: Motion, *, progress: Progress | None = None) -> tuple[sitk.Image, Deformation]:
@@ -82,9 +98,8 @@ def mid_position(motion: Motion, *, progress: Progress | None = None) -> tuple[s
 
 
 def _frames(series: Series, progress: Progress | None) -> Iterator[Array]:
-    return reporting(
-        (voxels_of(series.checked(index)) for index in range(len(series))), len(series), progress, "Combining frames"
-    )
+    frames = map_threaded(lambda index: voxels_of(series.checked(index)), range(len(series)))
+    return reporting(frames, len(series), progress, "Combining frames")
 
 
 def average_image(series: Series, *, progress: Progress | None = None) -> sitk.Image:

@@ -1,6 +1,7 @@
 """Displacement fields, from other tools and for them."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +10,21 @@ import SimpleITK as sitk
 from ..core.deformation import Deformation
 from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Grid
+from ..core.inversion import inverse_field
 from ..core.motion import Motion
 from ..core.on_demand import OnDemand
 from ..core.progress import Progress, reporting
 from ..core.series import Series, checked_frame
-from ..core.warping import sample
+from ..core.threads import map_threaded
+from ..core.warping import resample_field
 from .atomic import PathLike, whole_files
 from .images import IMAGE_ENDINGS, ImageFile, files_in, itk_errors, write_image
 from .landmarks import TO_LPS
 
 _NODE_SPACING = 4.0  # mm
-_DIRECTIONS = ("reference-to-frame", "frame-to-reference")
+
+# For each direction in which fields map, how to get from ours to such a one on another grid, or back.
+_TO_GRID = {"reference-to-frame": resample_field, "frame-to-reference": inverse_field}
 
 
 def motion_from_fields(fields: Sequence[sitk.Image], series: Series, reference: int, *, maps: str) -> Motion:
@@ -28,7 +33,7 @@ def motion_from_fields(fields: Sequence[sitk.Image], series: Series, reference: 
     `maps` says which way they move points: "reference-to-frame" if the reference was the fixed image, and else
     "frame-to-reference". The fields are sampled every 4 mm or so.
     """
-    require_choice("direction", maps, _DIRECTIONS)
+    require_choice("direction", maps, _TO_GRID)
     reference, nodes = checked_frame(reference, len(series)), series.grid.coarsened(_NODE_SPACING)
     if len(fields) not in (len(series), len(series) - 1):
         raise RespMotionError(
@@ -42,11 +47,7 @@ def motion_from_fields(fields: Sequence[sitk.Image], series: Series, reference: 
             raise RespMotionError(
                 f"The field of frame {frame} ({given.grid}) does not overlap the frames ({series.grid})."
             )
-        result[frame] = (
-            sample(given.field, given.grid, points)
-            if maps == "reference-to-frame"
-            else given.move_points_back(points) - points
-        )
+        result[frame] = _TO_GRID[maps](given.field, given.grid, nodes)
     return Motion(result, nodes, series[reference], reference, times=series.times, series=series)
 
 
@@ -109,10 +110,12 @@ def write_fields(
 
     Resampling a frame through its "reference-to-frame" field brings it back to the reference.
     """
-    require_choice("direction", maps, _DIRECTIONS)
+    require_choice("direction", maps, _TO_GRID)
     target = grid or Grid.of(motion.reference)
-    points = target.points()
-    with whole_files(folder) as scratch:
-        for frame, deformation in enumerate(reporting(motion, len(motion), progress, "Writing fields")):
-            moved = deformation.move_points(points) if maps == _DIRECTIONS[0] else deformation.move_points_back(points)
-            write_image(target.image((moved - points).astype(np.float32)), scratch / f"{maps}-{frame:03d}{ending}")
+
+    def write(frame: int) -> None:
+        field = target.image(_TO_GRID[maps](motion.fields[frame], motion.grid, target))
+        write_image(field, scratch / f"{maps}-{frame:03d}{ending}")
+
+    with whole_files(folder) as scratch, closing(map_threaded(write, range(len(motion)))) as written:
+        list(reporting(written, len(motion), progress, "Writing fields"))

@@ -22,6 +22,7 @@ MOST_VOXELS = 2**30
 """In one frame."""
 
 MOST_COMPRESSION = 1100  # deflate cannot exceed 1032:1
+_CHUNK = 1 << 22  # bytes
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -76,7 +77,7 @@ class ImageFile:
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             plain = Path(folder) / "image.nii"
             with self._errors(), gzip.open(self.path) as packed, plain.open("wb") as unpacked:
-                shutil.copyfileobj(packed, unpacked, 1 << 22)
+                shutil.copyfileobj(packed, unpacked, _CHUNK)
             self._source = plain
         counts = [int(self.field(f"dim[{axis + 1}]")) for axis in range(int(self.field("dim[0]")))]
         needed = float(self.field("vox_offset")) + math.prod(counts) * int(self.field("bitpix")) // 8
@@ -130,4 +131,11 @@ def write_image(image: sitk.Image, path: PathLike) -> None:
             f"Cannot write an image as {Path(path).name}. End the name in .nii, .nii.gz, .nrrd or .mha."
         )
     with whole_file(path) as scratch, itk_errors(f"write {path}", "Check the disk's space and permissions."):
-        sitk.WriteImage(image, str(scratch))
+        plain = scratch.with_suffix("") if scratch.suffix == ".gz" else scratch
+        sitk.WriteImage(image, str(plain))
+        if plain != scratch:
+            # ITK would pack NIfTI at a slow level. Fields shrink by only a tenth at any level, so they are just stored.
+            level = int(image.GetNumberOfComponentsPerPixel() == 1)
+            with plain.open("rb") as source, gzip.open(scratch, "wb", compresslevel=level) as packed:
+                shutil.copyfileobj(source, packed, _CHUNK)
+            plain.unlink()

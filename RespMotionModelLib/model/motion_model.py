@@ -19,7 +19,7 @@ from ..core.motion import Motion
 from ..core.progress import Progress, portion, report
 from ..core.series import Series, as_series, checked_frame
 from ..core.targets import Target, target_points
-from ..core.warping import resample, sample
+from ..core.warping import resample, resample_field
 from ..io.archive import Source, pack_grid, read_archive, unpack_grid, write_archive
 from ..registration.register import register_to
 from .basis import Basis
@@ -134,7 +134,7 @@ class MotionModel:
         """A new model that has learned from these volumes too. Only they are registered."""
         fields, nodes = register_to(self.reference, as_series(volumes), progress=portion(progress, 0, 0.9))
         if not nodes.matches(self.grid):  # as for a model of another tool's fields
-            fields = np.array([sample(field, nodes, self.grid.points()) for field in fields])
+            fields = np.array([resample_field(field, nodes, self.grid) for field in fields])
         components = principal_components(np.concatenate([self.components.fields(), fields]), self.body, MOST_MODES)
         report(progress, 1, "Building the model")
         return MotionModel(self.reference, self.reference_index, self.grid, self.body, components, modes)

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.errors import RespMotionError
 from ..core.filters import smooth
 from ..core.grid import Array, Grid
-from ..core.images import intensity_range
+from ..core.images import intensity_range, thinned
 from ..core.warping import resample, sample
 from .basis import Basis
 from .tiles import SIDE, gather
@@ -50,7 +50,7 @@ class Scale:
             reference, self._pixels, spacing, 0.0 if volume.plane_axis is not None else travel
         )
         self._to_slab = slab_grid.point_to_index
-        start, stop = _nodes_around(slab_grid, basis.grid)
+        start, stop = _box_around(slab_grid, basis.grid)
         skip = np.where(
             stop - start > 2, np.maximum(np.round(2 * spacing / np.array(basis.grid.spacing)), 1), 1
         ).astype(int)
@@ -154,12 +154,14 @@ def _sigmas(ratios: Array) -> Array:
 
 def _travel(basis: Basis, normal: Array) -> float:
     """How many mm tissue may come from, through the plane."""
-    along = normal.astype(np.float32)
-    reach = np.abs(basis.mean[basis.body] @ along) + 5 * basis.spreads[0] * np.abs(basis.modes[0][basis.body] @ along)
+    nodes = thinned(np.flatnonzero(basis.body), 5000)
+    mean, first = (np.abs(field.reshape(-1, 3)[nodes] @ normal) for field in (basis.mean, basis.modes[0]))
+    reach = mean + 5 * basis.spreads[0] * first
     return float(min(np.percentile(reach, 98) + 6, 80))
 
 
-def _nodes_around(slab: Grid, nodes: Grid) -> tuple[Array, Array]:
+def _box_around(slab: Grid, nodes: Grid) -> tuple[Array, Array]:
+    """The first index of `nodes`, and the one beyond the last, that interpolation within the slab can reach."""
     indices, last = nodes.indices_at(slab.corners).round(3), np.subtract(nodes.size, 1)
     start, end = np.clip(np.floor(indices.min(axis=0)), 0, last), np.clip(np.ceil(indices.max(axis=0)), 0, last)
     return start.astype(int), end.astype(int) + 1
@@ -177,7 +179,12 @@ def _slab(reference: tuple[Array, Grid], pixels: Grid, spacing: float, travel: f
     in_plane = np.hypot(*(pixels.axes[:, :2].T @ volume.axes))
     ratios = np.sqrt(pixels.spacing[0] * pixels.spacing[1]) / np.array(volume.spacing)
     sigmas = _sigmas(ratios) * in_plane * (np.arange(3) != volume.plane_axis)
-    slab = resample(smooth(voxels, sigmas[::-1].round(3)), volume, grid)
+    # Once blurred, the volume loses nothing on voxels one sigma wide.
+    start, stop = _box_around(grid, volume)
+    part = volume.cropped(start, stop)
+    sparse = part.resized(np.ceil(part.size / np.maximum(np.floor(sigmas), 1)))
+    blurred = smooth(voxels[tuple(map(slice, start[::-1], stop[::-1]))], sigmas[::-1].round(3), sparse.shape)
+    slab = resample(blurred, sparse, grid)
     own_thickness = np.linalg.norm((pixels.axes[:, 2] @ volume.axes) * volume.spacing)
     slab = smooth(slab, (np.sqrt(max(thickness**2 - own_thickness**2, 0) / 12) / step, 0, 0))
     low, high = intensity_range(voxels)

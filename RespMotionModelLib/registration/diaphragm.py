@@ -15,7 +15,7 @@ from ..core.images import intensity_range
 from ..core.progress import Progress, portion, reporting
 from ..core.series import Series, scattered
 from ..core.threads import map_threaded
-from ..core.warping import sample
+from ..core.warping import resample, resample_field
 from .engine import Registration
 from .region import around_body
 
@@ -115,9 +115,8 @@ def _survey_motion(frames: Array, grid: Grid) -> Array:
     rows = frames.reshape(len(frames), -1) - frames.mean(axis=0).ravel()
     order = np.argsort(np.linalg.eigh(rows @ rows.T)[1][:, -1])
     registration = Registration(frames[order[0]], grid, around_body(frames[order[0]], grid))
-    points = grid.points()
-    in_body = sample(*find_body(frames.mean(axis=0) ** 2, grid), points)
-    return sample(registration.fit(frames[order[-1]]), registration.nodes, points) * in_body[..., None]
+    in_body = resample(*find_body(frames.mean(axis=0) ** 2, grid), grid)
+    return resample_field(registration.fit(frames[order[-1]]), registration.nodes, grid) * in_body[..., None]
 
 
 def _shifts(profiles: Array, centre: int, spacing: float) -> Array:

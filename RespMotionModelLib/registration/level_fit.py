@@ -7,12 +7,11 @@ import numpy as np
 from ..core.filters import apply_taps, smooth
 from ..core.grid import Array
 from ..core.threads import run_in_slabs
-from .matching import TERMS, mean_terms, mismatch, pack_corners, warp_frame
+from .matching import PULLS, TERMS, mean_terms, mismatch, pack_corners, warp_frame
 from .pyramid import Level
 from .settings import at_level
 from .smoothness import link_weights, relax, weighted_slopes
 
-_PASSES_A_TREND = 4
 _HOP = 2  # nodes from which a displacement is proposed
 
 
@@ -31,15 +30,15 @@ class LevelFit:
         terms = np.empty((field.shape[1], TERMS, *field.shape[2:]), np.float32)
         images = level.reference, self._warped, self._in_view, level.trust
         layout = level.to_voxels, level.to_nodes[2], level.spans, level.per_mm
+        scales = settings.outlier, level.mean_scale
         stiffness = at_level(settings.stiffness, level.spacing)
         penalty = stiffness, settings.smooth_slope, settings.sliding_slope, settings.coupling, settings.stretch
         for done in range(passes):
-            if done % _PASSES_A_TREND == 0:
+            if done % settings.passes_a_trend == 0:
                 trend = self._trend(field)
+            count = PULLS if done % settings.passes_a_curvature else TERMS
             self._warp(field)
-            run_in_slabs(
-                mean_terms, len(terms), level.grid.count, *images, *layout, settings.outlier, level.mean_scale, terms
-            )
+            run_in_slabs(mean_terms, len(terms), level.grid.count, *images, *layout, *scales, count, terms)
             weights = link_weights(field, level.cell, level.links, trend, *penalty)
             relax(field, terms, weights, level.cell, trend, settings.step, settings.sweeps)
 
@@ -92,7 +91,7 @@ class LevelFit:
         small = tuple(-(-size // 4) if free else size for size, free in zip(shape, level.free, strict=True))
         slopes = weighted_slopes(field, level.cell, level.links, settings.trend_slope).reshape(3, 4, *shape)
         sums = smooth(slopes, 0.9 * settings.trend_window * level.free, small)
-        return smooth(settings.trend * sums[:, :3] / (sums[:, 3:] + 1e-6), 0, shape).reshape(3, 3, -1)
+        return smooth(sums[:, :3] / (sums[:, 3:] + 1e-6), 0, shape).reshape(3, 3, -1)
 
 
 def _shifted(field: Array, axis: int, nodes: int) -> Array:

@@ -16,6 +16,10 @@ from ..core.jit import float32, inlined, int32, int64, kernel
 TERMS = 9
 """The terms at a node: H's kk, kj, ki, jj, ji and ii, then b's k, j and i."""
 
+PULLS = 3
+"""The last of them, which are b. H changes slowly, so most passes renew these alone."""
+
+_FACTORS = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3))  # of g and r, in each term
 _STEPS = 30.0  # levels of a packed byte for each unit of normalised intensity
 _ZERO, _ONE = float32(0), float32(1)
 _BYTE = int32(255)
@@ -191,7 +195,8 @@ def _sum_plane(
             residual[i] = moved[i] - fixed[i]
             weight[i] = seen[i] * trusted[i] / (_ONE + cauchy * residual[i] * residual[i])
         j0, j1, towards_j = _between(to_voxels_j, j, plane.shape[1])
-        for term, (a, b) in enumerate(((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3))):
+        for term in range(len(plane)):
+            a, b = _FACTORS[TERMS - len(plane) + term]
             _add_products(factors[a], factors[b], weight, towards_j, plane[term, j0, lo:], plane[term, j1, lo:])
 
 
@@ -209,14 +214,18 @@ def mean_terms(
     per_mm: Array,
     outlier: float,
     scale: float,
+    count: int,
     terms: Array,
 ) -> None:
-    """Fill planes `start` to `stop` of terms[k, term, j, i]. `scale` turns the sums over k and j into means."""
+    """Renew the last `count` terms in planes `start` to `stop` of terms[k, term, j, i].
+
+    `scale` turns the sums over k and j into means.
+    """
     (depth, _, width), (node_planes, _, node_rows, node_columns) = trust.shape, terms.shape
     images = (reference.reshape(-1), warped.reshape(-1), in_view, trust)
     factors = np.empty((5, width), np.float32)
-    plane = np.empty((TERMS, node_rows, width), np.float32)
-    sums = np.zeros((2, TERMS * node_rows, width), np.float32)
+    plane = np.empty((count, node_rows, width), np.float32)
+    sums = np.zeros((2, count * node_rows, width), np.float32)
     k = int64(0)
     for node in range(max(start - 1, 0), stop):
         here, next_one = sums[node % 2], sums[1 - node % 2]
@@ -230,7 +239,12 @@ def mean_terms(
             add_scaled(next_one.reshape(-1), plane.reshape(-1), float32(scale * towards_k))
             k += 1
         if node >= start:
-            filter_rows(here, to_nodes_i.first, to_nodes_i.weights, terms[node].reshape(-1, node_columns))
+            filter_rows(
+                here,
+                to_nodes_i.first,
+                to_nodes_i.weights,
+                terms[node].reshape(-1, node_columns)[(TERMS - count) * node_rows :],
+            )
 
 
 @kernel

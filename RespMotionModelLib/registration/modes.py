@@ -20,6 +20,7 @@ class Modes:
         self._shares = [level.node_trust / level.node_trust.sum() for level in levels]
         rows = (stacked * np.sqrt(self._shares[0])).reshape(len(fields), -1)
         leading = np.linalg.eigh(np.einsum("an,bn->ab", rows, rows).astype(float))[1][:, -self._settings.modes :]
+        self._deepest = np.abs(leading[:, -1]).max() * np.sqrt(len(fields))
         finest = np.einsum("fm,f...->m...", (leading / np.sqrt(len(fields))).astype(np.float32), stacked)
         self._modes = [finest, *(apply_taps(finest, *level.taps_from(levels[0])) for level in levels[1:])]
         self._to_weights = [self._pseudo_inverse(depth) for depth in range(1, len(levels))]
@@ -32,11 +33,12 @@ class Modes:
         return np.einsum("m,m...->...", weights, self._modes[depth])
 
     def explain(self, field: Array, depth: int) -> bool:
-        """Whether little is left of a field, once the modes are taken from it."""
-        left = field - self.field(self.weights(field, depth), depth)
+        """Whether the modes leave little of a field, and it is not much larger than those that they came from."""
+        weights = self.weights(field, depth)
+        left = field - self.field(weights, depth)
         before, after = (np.sqrt(np.sum(self._shares[depth] * each**2)) for each in (field, left))
         millimetres, share = self._settings.unexplained
-        return bool(after < millimetres + share * before)
+        return bool(after < millimetres + share * before and abs(weights[-1]) < self._settings.deeper * self._deepest)
 
     def _pseudo_inverse(self, depth: int) -> Array:
         modes = self._modes[depth].reshape(len(self._modes[depth]), -1)

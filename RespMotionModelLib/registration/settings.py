@@ -13,7 +13,7 @@ class Settings:
     voxel_budget: int = 1_600_000
     ratio: float = 1.45
     voxels_a_cell: float = 2.8
-    passes: tuple[int, ...] = (5, 8, 16)  # from the finest level up; the last holds for all coarser ones
+    passes: tuple[int, ...] = (6, 8, 12)  # from the finest level up; the last holds for all coarser ones
 
     # A series as a whole
     pilots: tuple[int, int] = (4, 8)  # the fewest and the most; between those, half of the frames
@@ -22,28 +22,30 @@ class Settings:
     modes: int = 4
     mode_noise: float = 0.3  # RMS; the weight of a mode that moves less than this is shrunk
     unexplained: tuple[float, float] = (1.0, 0.3)  # mm, and a part of the motion, that the modes may miss
-    survey_passes: int = 8
-    passes_from_modes: tuple[int, ...] = (3, 2)
+    deeper: float = 1.4  # times the deepest breath that they have learned
+    survey_passes: int = 6
+    passes_from_modes: tuple[int, ...] = (4, 3)
 
     # Matching
-    window: tuple[float, float] = (5.5, 0.4)  # sigma of the local mean and spread
+    window: tuple[float, float] = (5.5, 0.8)  # sigma of the local mean and spread
     floor: float = 0.006  # least local spread, as a part of the intensity range
     outlier: float = 2.3  # residual at which a voxel's weight is halved
 
     # The penalty on slopes of the field
-    stiffness: tuple[float, float] = (0.28, -0.15)
+    stiffness: tuple[float, float] = (0.34, -0.15)
     smooth_slope: float = 0.06  # below this the penalty is quadratic
     sliding_slope: float = 0.19  # above this it grows only as a logarithm
     coupling: float = 0.4  # how much a steep slope along one axis frees the others
     stretch: float = 0.7  # quadratic penalty on stretching, which is never a slide
-    edge_gain: float = 12.0  # how much an edge in the reference frees shear across it
+    edge_gain: float = 18.0  # how much an edge in the reference frees shear across it
     edge_floor: float = 0.17  # added to intensities, as a part of their range, before their ratio is taken
-    trend: float = 1.0  # the part of the neighbourhood's mean slope that goes free
-    trend_window: float = 6.0  # sigma, in cells
+    trend_window: float = 6.0  # sigma, in cells, of the mean slope that goes free
     trend_slope: float = 0.24  # steeper slopes are slides, and stay out of the mean
 
     # Solving
-    step: float = 1.2  # a node's own terms overstate the curvature, so longer steps are safe
+    step: float = 1.1  # a node's own terms overstate the curvature, so longer steps are safe
+    passes_a_curvature: int = 8  # it changes slowly, and takes most of the summing
+    passes_a_trend: int = 2
     sweeps: int = 10
     margin: float = 0.015  # fall in mismatch for which a node takes a proposed displacement
 

@@ -14,7 +14,7 @@ from ..core.motion import Motion
 from ..core.progress import Progress, report
 from ..core.series import Series
 from ..core.threads import map_threaded
-from ..core.warping import sample, warp
+from ..core.warping import resample_field, sample, warp
 from ..model.motion_model import moving_nodes
 from ..model.pca import principal_components
 from ..registration.engine import Registration
@@ -75,13 +75,20 @@ def _from_phase(fields: Array, grid: Grid, phase: int) -> Array:
     return moved
 
 
+def _closed_cycle(fields: Array, body: Array, harmonics: int) -> Array:
+    """The first harmonics over the phases. Those beyond show the noise, and overtones shrink by their share of it."""
+    count = len(fields)
+    orders = np.minimum(np.arange(count), count - np.arange(count))
+    powers = np.mean(np.abs(np.fft.fft(fields[:, body], axis=0)) ** 2, axis=(1, 2))
+    noise = powers[orders > harmonics].mean() if orders.max() > harmonics else 0.0
+    gains = np.where(orders <= 1, 1, np.maximum(1 - (noise / (powers + 1e-30)) ** 2, 0)) * (orders <= harmonics)
+    mixes = np.fft.ifft(gains[:, None] * np.fft.fft(np.eye(count), axis=0), axis=0).real
+    return np.tensordot(mixes.astype(np.float32), fields, 1)
+
+
 def _smoothed(fields: Array, body: Array, axis: int, sigma: float, harmonics: int, modes: int, slide: float) -> Array:
     """A closed cycle of few harmonics and modes, smoothed by `sigma` nodes along a grid axis but not across a slide."""
-    angles = 2 * np.pi * np.outer(np.arange(len(fields)) / len(fields), np.arange(1, harmonics + 1))
-    waves = np.c_[np.ones(len(fields)), np.cos(angles), np.sin(angles)]
-    components = principal_components(
-        np.tensordot((waves @ np.linalg.pinv(waves)).astype(np.float32), fields, 1), body, modes
-    )
+    components = principal_components(_closed_cycle(fields, body, harmonics), body, modes)
     if sigma == 0 or len(components.modes) == 0:
         return components.fields()
     parts = np.moveaxis(np.concatenate([components.modes, components.mean[None]]), 3 - axis, 1)
@@ -122,10 +129,9 @@ def _without_wrong_slices(
         return None
     report(progress, 0.5, "Registering without them")
     registration = Registration(volumes[exhale], grid, around_body(volumes[exhale], grid))
-    points = nodes.points()
     result = fields.copy()
     for phase, field in zip(again, map_threaded(registration.fit, list(again.values())), strict=True):
-        result[phase] = sample(field, registration.nodes, points)
+        result[phase] = resample_field(field, registration.nodes, nodes)
     return result
 
 

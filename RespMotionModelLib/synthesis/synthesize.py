@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from ..core.deformation import Deformation
 from ..core.errors import RespMotionError
-from ..core.filters import smooth
 from ..core.grid import Array, Grid
 from ..core.images import cast_like, is_label_image, thinned, voxels_of
 from ..core.jacobian import jacobian as jacobian_of
@@ -16,9 +15,9 @@ from ..core.progress import Progress, portion, reporting
 from ..core.series import Series
 from ..core.threads import map_threaded
 from ..core.warping import resample, spline_coefficients, warp
+from .anatomy import average_anatomy
 
 _MOST_PHASES = 1000
-_OUTLIER = 2.5  # times the usual difference between a phase and the median
 
 
 def synthesize(
@@ -77,35 +76,3 @@ def _places(phases: int | ArrayLike | None, acquired: int) -> Array:
             f"Expected 1 to {_MOST_PHASES} phases, as a count or as positions from 0 to 1. Found {phases!r}."
         )
     return places
-
-
-def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tuple[Array, Grid]:
-    """All phases brought to the reference and averaged, with little weight where one departs from their median.
-
-    Its grid reaches beyond the reference's, to hold tissue that other phases bring into view.
-    """
-    series, grid = motion.frames, Grid.of(motion.reference)
-    reach = np.percentile(np.abs(thinned(motion.fields[..., 2])), 99)
-    wide = grid.grown(grid.axis_across("axial"), 0 if grid.plane_axis == grid.axis_across("axial") else reach)
-    small = grid.coarsened(5)
-    view = np.pad(np.ones(small.shape, np.float32), 1)
-
-    def brought_back(index: int) -> tuple[Array, Array]:
-        field = motion.fields[index]
-        seen = smooth(warp(view, small.padded(), wide.coarsened(5), field, motion.grid), 0, wide.shape)
-        coefficients = spline_coefficients(series.voxels(index))
-        return warp(coefficients, grid, wide, field, motion.grid, order=3), np.maximum(2 * seen - 1, 1e-4)
-
-    aligned = list(
-        reporting(map_threaded(brought_back, range(len(motion))), len(motion), progress, "Averaging the phases")
-    )
-    planes = map_threaded(lambda k: np.sort([voxels[k] for voxels, _ in aligned], axis=0), range(wide.size[2]))
-    centre = np.array([(plane[(len(plane) - 1) // 2] + plane[len(plane) // 2]) / 2 for plane in planes])
-    sigmas = [0 if axis == grid.plane_axis else round(2 / grid.spacing[axis], 2) for axis in (2, 1, 0)]
-    usual = np.mean([np.percentile(np.abs(thinned(voxels) - thinned(centre)), 75) for voxels, _ in aligned])
-    total, weights = np.zeros((2, *wide.shape), np.float32)
-    for voxels, seen in aligned:
-        weight = seen / (1 + smooth((voxels - centre) ** 2, sigmas) / np.float32((_OUTLIER * usual) ** 2 + 1e-20)) ** 2
-        total += weight * (voxels - centre)
-        weights += weight
-    return centre + total / (weights + np.float32(1e-20)), wide

@@ -29,16 +29,17 @@ def test_a_series_is_more_accurate_than_its_pairs():
     assert distances(together, truth).mean() < distances(apart, truth).mean()
 
 
-def test_a_deeper_breath_starts_from_the_modes_and_loses_nothing(case, learned, deep):
+@pytest.mark.parametrize(("time", "from_rest"), [(1.5, False), (3.0, True)])
+def test_the_modes_lose_nothing_and_leave_a_far_deeper_breath_alone(case, learned, deep, time, from_rest):
     registration, modes = learned
-    voxels = voxels_of(deep.image(2.5))
+    voxels = voxels_of(deep.image(time))
     approach = registration.approach(voxels, modes)
-    warm, cold = (
-        case.errors(rmm.Deformation(field, registration.nodes), 2.5, deep).mean()
+    found, plain = (
+        case.errors(rmm.Deformation(field, registration.nodes), time, deep).mean()
         for field in (registration.finish(approach), registration.fit(voxels))
     )
-    assert not approach.from_rest
-    assert warm < 1.1 * cold
+    assert approach.from_rest == from_rest
+    assert found < 1.1 * plain
 
 
 @pytest.mark.parametrize("voxels", [1, 3])
