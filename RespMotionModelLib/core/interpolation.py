@@ -3,8 +3,10 @@
 Corners are flat unsigned offsets, which spares numba its test for negative indices.
 """
 
+import numpy as np
+
 from .grid import Array
-from .jit import float32, inlined, uint64
+from .jit import float32, inlined, int32, uint64
 
 Triple = tuple[float, float, float]
 Quad = tuple[float, float, float, float]
@@ -45,6 +47,21 @@ def _split(index: float, size: int, stride: int) -> tuple[int, int, float]:
     clamped = min(max(index, 0.0), size - 1.0)
     whole = int(clamped)
     return whole * stride, uint64(stride if whole < size - 1 else 0), float32(clamped - whole)
+
+
+@inlined
+def clamped_cell(index: float, last: float, last_cell: float) -> tuple[int, float]:
+    """An index within 0 to `last`, as its cell and its place in that. It is all float32, so its callers vectorise."""
+    clamped = min(max(index, float32(0)), last)
+    whole = min(np.floor(clamped), last_cell)
+    return int32(whole), clamped - whole
+
+
+@inlined
+def cell_steps(shape: tuple[int, ...]) -> tuple[int, int, int]:
+    """The steps along i, j and k of every cell of a [k, j, i] array."""
+    depth, height, width = shape
+    return uint64(width > 1), uint64(width * (height > 1)), uint64(width * height * (depth > 1))
 
 
 @inlined

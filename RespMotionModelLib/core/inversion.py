@@ -19,7 +19,7 @@ def invert_points(field: Array, grid: Grid, points: Array) -> tuple[Array, Array
     rows = np.ascontiguousarray(points, np.float64).reshape(-1, 3)
     sources, residuals = np.empty_like(rows), np.empty(len(rows))
     run_in_slabs(
-        invert_runs, -(-len(rows) // _RUN), 4 * len(rows), field, grid.point_to_index, rows, sources, residuals
+        _invert_runs, -(-len(rows) // _RUN), 4 * len(rows), field, grid.point_to_index, rows, sources, residuals
     )
     return sources.reshape(points.shape), residuals.reshape(points.shape[:-1])
 
@@ -47,14 +47,14 @@ def _invert_grid(start: int, stop: int, field: Array, to_index: Array, to_point:
         k, j = divmod(row, height)
         for i in range(width):
             points[i, 0], points[i, 1], points[i, 2] = transform(to_point, i, j, k)
-        invert_runs(int64(0), -(-width // _RUN), field, to_index, points, sources, residuals)
+        _invert_runs(int64(0), -(-width // _RUN), field, to_index, points, sources, residuals)
         for i in range(width):
             for axis in range(3):
                 result[k, j, i, axis] = sources[i, axis] - points[i, axis]
 
 
 @kernel
-def invert_runs(
+def _invert_runs(
     start: int, stop: int, field: Array, to_index: Array, points: Array, sources: Array, residuals: Array
 ) -> None:
     """Fill `sources` and `residuals` for these runs of points. Each first tries its neighbour's displacement."""

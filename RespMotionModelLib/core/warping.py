@@ -4,11 +4,10 @@ import numpy as np
 
 from .filters import apply_taps, spline_taps
 from .grid import Array, Grid
-from .interpolation import lerp, locate, spline_value, transform, value, vector
+from .interpolation import cell_steps, clamped_cell, lerp, locate, spline_value, transform, value, vector
 from .jit import float32, inlined, int32, kernel, uint64
 from .threads import run_in_slabs
 
-_ZERO = float32(0)
 _PARALLEL = 1e-8  # nodes that a row may stray from a row of nodes, for each voxel
 _SPLINE_BORDER = 3  # coefficients that `spline_taps` adds to each axis
 _STILL = np.zeros((1, 1, 1, 3), np.float32)
@@ -125,8 +124,7 @@ def _shifts_along_row(
         node_row[n] = lerp(lerp(a[n], b[n], fj), lerp(c[n], d[n], fj), fk)
     first, step, last = float32(node_i), float32(to_field[0, 0]), float32(shape[2] - 1)
     for i in range(len(x)):
-        place = min(max(first + step * float32(int32(i)), _ZERO), last)
-        x[i], y[i] = np.floor(place), place - np.floor(place)
+        x[i], y[i] = clamped_cell(first + step * float32(int32(i)), last, last)
     ys, zs, end = node_row[1:], node_row[2:], uint64(len(node_row) - 3)
     for i in range(len(x)):
         here, along = uint64(3 * int32(x[i])), y[i]
@@ -161,9 +159,9 @@ def _cells_along_row(
         first = float32(to_voxels[axis, 1] * j + to_voxels[axis, 2] * k + to_voxels[axis, 3] + 0.5 * (order == 0))
         step, last, last_cell = float32(to_voxels[axis, 0]), float32(size - 1), float32(max(size - 1 - (order == 1), 0))
         for i in range(len(offsets)):
-            index = min(max(first + step * float32(int32(i)) + (a * x[i] + b * y[i] + c * z[i]), _ZERO), last)
-            whole = min(np.floor(index), last_cell)
-            offsets[i], fraction[i] = offsets[i] + int32(whole) * int32(stride), index - whole
+            index = first + step * float32(int32(i)) + (a * x[i] + b * y[i] + c * z[i])
+            whole, fraction[i] = clamped_cell(index, last, last_cell)
+            offsets[i] += whole * int32(stride)
         stride *= shape[2 - axis]
 
 
@@ -175,8 +173,7 @@ def _nearest_row(flat: Array, offsets: Array, result: Array) -> None:
 
 @inlined
 def _linear_row(flat: Array, shape: tuple[int, ...], offsets: Array, fractions: Array, result: Array) -> None:
-    depth, height, width = shape
-    steps = uint64(width > 1), uint64(width * (height > 1)), uint64(width * height * (depth > 1))
+    steps = cell_steps(shape)
     fi, fj, fk = fractions[0], fractions[1], fractions[2]
     for i in range(len(result)):
         result[i] = value(flat, (uint64(offsets[i]), steps, (fi[i], fj[i], fk[i])), 0)

@@ -9,6 +9,7 @@ from ..core.deformation import Deformation
 from ..core.filters import add_scaled
 from ..core.grid import Array, Grid
 from ..core.jit import float32, kernel
+from ..core.threads import run_in_slabs
 from ..core.warping import sample
 
 
@@ -40,8 +41,8 @@ class Basis:
         return self.weights.min(axis=0), self.weights.max(axis=0)
 
     def deformation(self, weights: Array, drift: Array | None = None) -> Deformation:
-        field = combine(self.mean, self.modes, np.asarray(weights, np.float64))
-        return Deformation(field if drift is None else field + drift.astype(np.float32), self.grid)
+        state = np.r_[weights, np.zeros(3) if drift is None else drift].astype(np.float64)
+        return Deformation(combine(self.mean, self.modes, state), self.grid)
 
     def displacements(self, weights: Array, points: Array) -> Array:
         """The field's value at (..., 3) points."""
@@ -55,10 +56,29 @@ class Basis:
         return states
 
 
-@kernel
-def combine(mean: Array, modes: Array, weights: Array) -> Array:
-    """mean + weights @ modes. Spare weights at the end are ignored."""
-    field = mean.copy()
-    for mode in range(len(modes)):
-        add_scaled(field.reshape(-1), modes[mode].reshape(-1), float32(weights[mode]))
+def combine(mean: Array, modes: Array, state: Array) -> Array:
+    """mean + weights @ modes + shift, for a state that is the weights and then the shift."""
+    field = np.empty_like(mean)
+    run_in_slabs(
+        _combine,
+        len(mean),
+        mean.size // 4,
+        mean.reshape(len(mean), -1),
+        modes.reshape(len(modes), len(mean), -1),
+        state,
+        field.reshape(len(mean), -1),
+    )
     return field
+
+
+@kernel
+def _combine(start: int, stop: int, mean: Array, modes: Array, state: Array, field: Array) -> None:
+    """A plane at a time, which stays in the cache."""
+    shift = float32(state[-3]), float32(state[-2]), float32(state[-1])
+    for k in range(start, stop):
+        plane, middle = field[k], mean[k]
+        for n in range(len(plane) // 3):
+            for axis in range(3):
+                plane[3 * n + axis] = middle[3 * n + axis] + shift[axis]
+        for mode in range(len(modes)):
+            add_scaled(plane, modes[mode, k], float32(state[mode]))

@@ -111,7 +111,7 @@ class MotionModel:
             raise RespMotionError(
                 f"Expected {self.mode_count} weights, one for each mode, and found shape {values.shape}."
             )
-        return self.basis.deformation(values, None if drift is None else np.asarray(drift))
+        return self.basis.deformation(values, None if drift is None else np.broadcast_to(drift, 3))
 
     def tracker(self, **options: Any) -> Tracker:
         """A new tracker. See `Tracker` for the options."""

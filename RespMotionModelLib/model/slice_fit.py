@@ -77,7 +77,7 @@ def _descend(
 ) -> Descent:
     for _ in range(steps):
         evidence = [scale.evidence(pixels, state) for scale, pixels in slices]
-        information = INDEPENDENCE * np.sum([part.information for part in evidence], axis=0)
+        information = INDEPENDENCE * np.add.reduce([part.information for part in evidence])
         seen = Belief(information, information @ state + _STRIDE * INDEPENDENCE * sum(part.pull for part in evidence))
         previous, state = state, _most_likely(prior.joined(seen), basis)
         if np.linalg.norm(state - previous) < settled:

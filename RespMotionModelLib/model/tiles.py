@@ -4,15 +4,25 @@ A tile is a few pixels square. Its pixels t are compared with the moved referenc
 tile's own, which is what makes the fit blind to contrast, shading and flicker. With g the gradient of the prediction,
 less what gain and offset can mimic, and r the residual, the tile's displacement has the information H = g'g / var(r)
 and the pull b = g'r / var(r). The modes at the tile carry both over to the weights.
+
+Tiles are the last axis of the arrays, so that the loops over them vectorise.
 """
 
 import numpy as np
 
 from ..core.grid import Array
-from ..core.interpolation import Triple, determinant, lerp, locate, transform, turn, value_and_slope, vector
-from ..core.inversion import invert_runs
-from ..core.jit import float32, inlined, int64, kernel, uint64
-from .basis import combine
+from ..core.interpolation import (
+    Triple,
+    cell_steps,
+    clamped_cell,
+    determinant,
+    lerp,
+    locate,
+    transform,
+    value,
+    value_and_slope,
+)
+from ..core.jit import float32, inlined, int32, kernel, uint64
 
 SIDE = 5
 """Pixels along a tile's edge."""
@@ -24,121 +34,157 @@ _PIXELS = SIDE * SIDE
 _LEAST_UNEXPLAINED = 0.08  # of a tile's variance: two scans never match better than this
 _CONTRARY = 0.4  # weight of a tile whose contrast is reversed, which chance produces more often than physics
 _LOOSE = 3.0  # mm; the prior spread of the shift that a tile reports
+_PREDICTED, _SEEN = 3, 4  # after the gradient's L, P and S, in the rows of a tile's products
+
+
+@kernel
+def predict(slab: Array, to_slab: Array, sources: Array, tile_corners: Array) -> Array:
+    """[gradient along L, P and S, then value; pixel; tile] of the reference, between the sources of the corners."""
+    count, flat, per_mm = len(tile_corners), slab.reshape(-1), to_slab.astype(np.float32)
+    corners, rows = np.empty((3, 4, count), np.float32), np.empty((4, _PIXELS, count), np.float32)
+    offsets, fractions = np.empty(count, np.uint32), np.empty((3, count), np.float32)
+    for tile in range(count):
+        for corner in range(4):
+            n = tile_corners[tile, corner]
+            index = transform(to_slab, sources[n, 0], sources[n, 1], sources[n, 2])
+            corners[0, corner, tile], corners[1, corner, tile], corners[2, corner, tile] = index
+    fi, fj, fk = fractions[0], fractions[1], fractions[2]
+    for pixel in range(_PIXELS):
+        _cells_of_pixel(corners, pixel, slab.shape, offsets, fractions)
+        x, y, z, predicted = rows[0, pixel], rows[1, pixel], rows[2, pixel], rows[_PREDICTED, pixel]
+        for tile in range(count):
+            cell = uint64(offsets[tile]), cell_steps(slab.shape), (fi[tile], fj[tile], fk[tile])
+            predicted[tile], (x[tile], y[tile], z[tile]) = value_and_slope(flat, cell, 0)
+        _to_patient_axes(per_mm, x, y, z)
+    return rows
 
 
 @inlined
-def _between(corners: Array, ends: Array, axis: int, across: float, down: float) -> float:
-    top = lerp(corners[ends[0], axis], corners[ends[1], axis], across)
-    return lerp(top, lerp(corners[ends[2], axis], corners[ends[3], axis], across), down)
+def _cells_of_pixel(corners: Array, pixel: int, shape: tuple[int, ...], offsets: Array, fractions: Array) -> None:
+    """For one pixel of every tile, the first corner of the cell that it lies in, and its place in that cell."""
+    across, down, stride = float32((pixel % SIDE + 0.5) / SIDE), float32((pixel // SIDE + 0.5) / SIDE), 1
+    for tile in range(len(offsets)):
+        offsets[tile] = 0
+    for axis in range(3):
+        a, b, c, d, fraction = corners[axis, 0], corners[axis, 1], corners[axis, 2], corners[axis, 3], fractions[axis]
+        last, last_cell = float32(shape[2 - axis] - 1), float32(max(shape[2 - axis] - 2, 0))
+        for tile in range(len(offsets)):
+            index = lerp(lerp(a[tile], b[tile], across), lerp(c[tile], d[tile], across), down)
+            whole, fraction[tile] = clamped_cell(index, last, last_cell)
+            offsets[tile] += whole * int32(stride)
+        stride *= shape[2 - axis]
 
 
 @inlined
-def _solve(matrix: Array, scale: float, x: float, y: float, z: float) -> Triple:
-    """(I + scale * matrix)^-1 (x, y, z), for a symmetric matrix."""
+def _to_patient_axes(per_mm: Array, x: Array, y: Array, z: Array) -> None:
+    """Turn slopes along i, j and k into slopes along L, P and S."""
+    a, b, c = per_mm[0, 0], per_mm[1, 0], per_mm[2, 0]
+    d, e, f = per_mm[0, 1], per_mm[1, 1], per_mm[2, 1]
+    g, h, m = per_mm[0, 2], per_mm[1, 2], per_mm[2, 2]
+    for n in range(len(x)):
+        i, j, k = x[n], y[n], z[n]
+        x[n], y[n], z[n] = a * i + b * j + c * k, d * i + e * j + f * k, g * i + h * j + m * k
+
+
+@kernel
+def centred_products(rows: Array, pixels: Array) -> Array:
+    """[a, b <= a, tile]: the sums of products about each tile's means, of the rows of `predict` and then `pixels`."""
+    count = pixels.shape[1]
+    means, products = np.zeros((5, count), np.float32), np.zeros((5, 5, count), np.float32)
+    for a in range(5):
+        first, first_mean = pixels if a == _SEEN else rows[a], means[a]
+        for pixel in range(_PIXELS):
+            for tile in range(count):
+                first_mean[tile] += first[pixel, tile] * float32(1 / _PIXELS)
+        for b in range(a + 1):
+            second, second_mean, total = pixels if b == _SEEN else rows[b], means[b], products[a, b]
+            for pixel in range(_PIXELS):
+                for tile in range(count):
+                    total[tile] += (first[pixel, tile] - first_mean[tile]) * (second[pixel, tile] - second_mean[tile])
+    return products
+
+
+@inlined
+def _solve(matrix: Array, scale: float, right: Triple) -> Triple:
+    """(I + scale * matrix)^-1 right, for a symmetric matrix."""
     a = (1 + scale * matrix[0, 0], scale * matrix[0, 1], scale * matrix[0, 2])
     b = (scale * matrix[0, 1], 1 + scale * matrix[1, 1], scale * matrix[1, 2])
     c = (scale * matrix[0, 2], scale * matrix[1, 2], 1 + scale * matrix[2, 2])
-    right, factor = (x, y, z), 1 / determinant(a, b, c)
+    factor = 1 / determinant(a, b, c)
     return factor * determinant(right, b, c), factor * determinant(a, right, c), factor * determinant(a, b, right)
 
 
 @kernel
-def _covariances(rows: Array, result: Array) -> None:
-    """Centre the five rows, and set `result` to their products."""
-    for a in range(5):
-        total = float32(0)
-        for n in range(_PIXELS):
-            total += rows[a, n]
-        for n in range(_PIXELS):
-            rows[a, n] -= total * float32(1 / _PIXELS)
-        for b in range(a + 1):
-            product = float32(0)
-            for n in range(_PIXELS):
-                product += rows[a, n] * rows[b, n]
-            result[a, b] = result[b, a] = product
+def judge(products: Array, emphasis: Array, noise: float, slack: float) -> tuple[Array, Array]:
+    """Each tile's results, and [the three rows of H, then b; L, P and S; tile], weighted.
 
-
-@kernel
-def gather(
-    slab: Array,
-    to_slab: Array,
-    mean: Array,
-    modes: Array,
-    to_nodes: Array,
-    corners: Array,
-    tile_corners: Array,
-    emphasis: Array,
-    pixels: Array,
-    state: Array,
-    noise: float,
-    slack: float,
-) -> tuple[Array, Array, Array, Array]:
-    """The information matrix and the pull on `state`, each tile's results, and the predicted pixels.
-
-    `state` is the weights, then a shift of the whole patient. `slab` is the reference around the slice, and `corners`
-    are the tiles' corners in the scanner. `slack` is how many mm a tile may depart from the model in any case: it
-    caps what one tile can claim to know.
+    `slack` is how many mm a tile may depart from the model in any case: it caps what one tile can claim to know.
     """
-    count, size = len(modes), len(state)
-    sources, residuals = np.empty_like(corners), np.empty(len(corners))
-    for n, axis in np.ndindex(corners.shape):
-        sources[n, axis] = corners[n, axis] - state[count + axis]
-    invert_runs(int64(0), len(corners), combine(mean, modes, state), to_nodes, sources.copy(), sources, residuals)
-    places = np.empty(corners.shape, np.float32)
-    for n in range(len(corners)):
-        places[n, 0], places[n, 1], places[n, 2] = transform(to_slab, sources[n, 0], sources[n, 1], sources[n, 2])
-
-    information, pull = np.zeros((size, size)), np.zeros(size)
-    results, predicted = np.zeros((len(pixels), 7)), np.empty_like(pixels)
-    flat_slab, flat_modes, per_mm = slab.reshape(-1), modes.reshape(-1), to_slab.astype(np.float32)
-    rows, products = np.empty((5, _PIXELS), np.float32), np.empty((5, 5))  # gradient along L, P and S; p; t
-    local = np.empty((3, 3))
-    local_pull = np.empty(3)
-    capped = np.empty((3, 3))
-    motions = np.zeros((3, size))
-    for axis in range(3):
-        motions[axis, count + axis] = 1
-    for tile in range(len(pixels)):
-        ends = tile_corners[tile]
-        for n in range(_PIXELS):
-            across, down = float32((n % SIDE + 0.5) / SIDE), float32((n // SIDE + 0.5) / SIDE)
-            i, j = _between(places, ends, 0, across, down), _between(places, ends, 1, across, down)
-            cell = locate(slab.shape, 1, i, j, _between(places, ends, 2, across, down))
-            rows[3, n], (di, dj, dk) = value_and_slope(flat_slab, cell, 0)
-            for axis in range(3):
-                rows[axis, n] = di * per_mm[0, axis] + dj * per_mm[1, axis] + dk * per_mm[2, axis]
-            predicted[tile, n], rows[4, n] = rows[3, n], pixels[tile, n]
-        _covariances(rows, products)
-        structure, seen = products[3, 3] + 1e-12, products[4, 4] + _PIXELS * noise**2
-        gain = products[3, 4] / structure
-        match = gain * products[3, 4] / seen
+    results, terms = np.empty((len(emphasis), 7)), np.empty((4, 3, len(emphasis)), np.float32)
+    local = np.empty((4, 3))
+    for tile in range(len(emphasis)):
+        sums = products[:, :, tile]
+        structure, seen = sums[_PREDICTED, _PREDICTED] + 1e-12, sums[_SEEN, _SEEN] + _PIXELS * noise**2
+        gain = sums[_SEEN, _PREDICTED] / structure
+        match = gain * sums[_SEEN, _PREDICTED] / seen
         weight = emphasis[tile] * (1.0 if gain > 0 else _CONTRARY)
         precision = _PIXELS / (seen * (1 - match + _LEAST_UNEXPLAINED))
         for a in range(3):
-            local_pull[a] = -precision * gain * (products[a, 4] - gain * products[a, 3])
-            for b in range(3):
-                local[a, b] = precision * gain**2 * (products[a, b] - products[a, 3] * products[b, 3] / structure)
-        for a in range(3):
-            capped[a, 0], capped[a, 1], capped[a, 2] = _solve(local, slack**2, local[a, 0], local[a, 1], local[a, 2])
-        force = _solve(local, slack**2, local_pull[0], local_pull[1], local_pull[2])
-        shift = _solve(local, _LOOSE**2, local_pull[0], local_pull[1], local_pull[2])
+            local[3, a] = -precision * gain * (sums[_SEEN, a] - gain * sums[_PREDICTED, a])
+            for b in range(a + 1):
+                own = sums[a, b] - sums[_PREDICTED, a] / structure * sums[_PREDICTED, b]
+                local[a, b] = local[b, a] = precision * gain**2 * own
+        for row in range(4):
+            x, y, z = _solve(local, slack**2, (local[row, 0], local[row, 1], local[row, 2]))
+            terms[row, 0, tile], terms[row, 1, tile], terms[row, 2, tile] = weight * x, weight * y, weight * z
+        x, y, z = _solve(local, _LOOSE**2, (local[3, 0], local[3, 1], local[3, 2]))
+        result = results[tile]
+        result[FIT] = -weight * np.log(1 - match / (1 + _LEAST_UNEXPLAINED))
+        result[MATCH], result[STRUCTURE] = match, structure / _PIXELS
+        result[3], result[4], result[5] = _LOOSE**2 * x, _LOOSE**2 * y, _LOOSE**2 * z
+        result[SHIFT_WEIGHT] = terms[0, 0, tile] + terms[1, 1, tile] + terms[2, 2, tile]
+    return results, terms
 
-        results[tile, 0] = -weight * np.log(1 - match / (1 + _LEAST_UNEXPLAINED))
-        results[tile, 1], results[tile, 2] = match, structure / _PIXELS
+
+@kernel
+def onto_state(terms: Array, motions: Array) -> tuple[Array, Array]:
+    """The information matrix and the pull on the state, from how each of its entries moves the tiles.
+
+    `terms` are those of `judge`, and `motions` is [entry; L, P and S; tile].
+    """
+    size, _, count = motions.shape
+    information, pull, pulled = np.empty((size, size)), np.empty(size), np.empty((3, count), np.float32)
+    for a in range(size):
+        x, y, z = motions[a, 0], motions[a, 1], motions[a, 2]
         for axis in range(3):
-            results[tile, 3 + axis] = _LOOSE**2 * shift[axis]
-        results[tile, 6] = weight * (capped[0, 0] + capped[1, 1] + capped[2, 2])
+            result, from_x, from_y, from_z = pulled[axis], terms[axis, 0], terms[axis, 1], terms[axis, 2]
+            for tile in range(count):
+                result[tile] = from_x[tile] * x[tile] + from_y[tile] * y[tile] + from_z[tile] * z[tile]
+        pull[a] = _dot(terms[3], motions[a])
+        for b in range(a + 1):
+            information[a, b] = information[b, a] = _dot(pulled, motions[b])
+    return information, pull
 
-        x, y = _between(sources, ends, 0, 0.5, 0.5), _between(sources, ends, 1, 0.5, 0.5)
-        i, j, k = transform(to_nodes, x, y, _between(sources, ends, 2, 0.5, 0.5))
-        first, steps, fractions = locate(mean.shape, 3, i, j, k)
-        for mode in range(count):
-            moved = vector(flat_modes, (first + uint64(mode * mean.size), steps, fractions))
-            motions[0, mode], motions[1, mode], motions[2, mode] = moved
-        for a in range(size):
-            x, y, z = weight * motions[0, a], weight * motions[1, a], weight * motions[2, a]
-            pull[a] += x * force[0] + y * force[1] + z * force[2]
-            u, v, w = turn(capped, x, y, z)
-            for b in range(size):
-                information[a, b] += u * motions[0, b] + v * motions[1, b] + w * motions[2, b]
-    return information, pull, results, predicted
+
+@inlined
+def _dot(first: Array, second: Array) -> float:
+    total = 0.0
+    for axis in range(3):
+        for tile in range(first.shape[1]):
+            total += first[axis, tile] * second[axis, tile]
+    return total
+
+
+@kernel
+def tile_motions(modes: Array, to_nodes: Array, sources: Array, tile_corners: Array) -> Array:
+    """[each mode, then a shift along L, P and S; component; tile]. `modes` is [k, j, i, mode and component]."""
+    flat, values, count = modes.reshape(-1), modes.shape[3], len(tile_corners)
+    motions = np.zeros((values + 9, count), np.float32)
+    for tile in range(count):
+        a, b = sources[tile_corners[tile, 0]], sources[tile_corners[tile, 3]]
+        i, j, k = transform(to_nodes, (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, (a[2] + b[2]) / 2)
+        cell = locate(modes.shape, values, i, j, k)
+        for n in range(values):
+            motions[n, tile] = value(flat, cell, n)
+        motions[values, tile] = motions[values + 4, tile] = motions[values + 8, tile] = 1
+    return motions.reshape(-1, 3, count)

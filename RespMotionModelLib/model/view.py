@@ -1,24 +1,24 @@
 """A slice's geometry, prepared once for all the slices that share it."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import RespMotionError
 from ..core.filters import smooth
 from ..core.grid import Array, Grid
-from ..core.images import intensity_range, thinned
-from ..core.warping import resample, sample
-from .basis import Basis
-from .tiles import SIDE, gather
+from ..core.inversion import invert_points
+from ..core.warping import sample
+from .basis import Basis, combine
+from .slab import basis_around, blur_sigmas, reference_around
+from .tiles import SIDE, centred_products, judge, onto_state, predict, tile_motions
 
 SPACINGS = (7.0, 3.0)
 """The pixel size in mm of the coarse and of the fine fit."""
 
 _MOST_TILES = 600
 _FEWEST_TILES = 3
-_BLUR = 0.35  # pixels, on top of what shrinking brings; it smooths the gradients
 _NOISE = 0.008  # of the intensity range: contrast below this does not count
 _SLACK = 0.12  # pixels that a tile may depart from the model
 _TARGET_REACH = 45.0  # mm around a target that count in full
@@ -27,7 +27,7 @@ _OFF_PLANE = 5.0  # mm that a slice may lie beside a plane of a model that has o
 
 
 class Evidence(NamedTuple):
-    """What one slice says at one state. See `tiles.gather`."""
+    """What one slice says at one state. See tiles.py."""
 
     information: Array
     pull: Array
@@ -44,19 +44,12 @@ class Scale:
         volume = reference[1]
         spacing = max(spacing, min(volume.spacing))
         self._pixels = plane.coarsened(spacing)
+        self._blur = blur_sigmas(np.divide(plane.shape, self._pixels.shape)) * (0, 1, 1)
         self._slack = _SLACK * spacing
-        travel = _travel(basis, plane.axes[:, 2])
-        self._slab, slab_grid = _slab(
-            reference, self._pixels, spacing, 0.0 if volume.plane_axis is not None else travel
-        )
+        self._slab, slab_grid = reference_around(self._pixels, spacing, reference, basis)
         self._to_slab = slab_grid.point_to_index
-        start, stop = _box_around(slab_grid, basis.grid)
-        skip = np.where(
-            stop - start > 2, np.maximum(np.round(2 * spacing / np.array(basis.grid.spacing)), 1), 1
-        ).astype(int)
-        box: Any = (..., *map(slice, start[::-1], stop[::-1] + skip[::-1] - 1, skip[::-1]), slice(None))
-        self._mean, self._modes = np.ascontiguousarray(basis.mean[box]), np.ascontiguousarray(basis.modes[box])
-        self._to_nodes = np.diag([*1 / skip, 1]) @ basis.grid.cropped(start, stop).point_to_index
+        self._nodes, self._mean, self._modes = basis_around(slab_grid, basis, 2 * spacing)
+        self._modes_by_node = np.ascontiguousarray(np.moveaxis(self._modes, 0, 3)).reshape(*self._nodes.shape, -1)
 
         columns, rows = (size // SIDE for size in self._pixels.size[:2])
         places = np.argwhere(np.ones((rows, columns)))
@@ -71,7 +64,7 @@ class Scale:
         self.places, (width, height, _) = places, self._pixels.size
         margin = np.array([height % SIDE // 2, width % SIDE // 2])
         pixels = SIDE * places[:, None] + margin + np.argwhere(np.ones((SIDE, SIDE)))
-        self._pixel_indices = pixels[..., 0] * width + pixels[..., 1]
+        self._pixel_indices = np.ascontiguousarray((pixels @ [width, 1]).T)
         stride = width // SIDE + 1
         shared, ends = np.unique((places @ [stride, 1])[:, None] + [0, 1, stride, stride + 1], return_inverse=True)
         rows, columns = SIDE * np.array(np.divmod(shared, stride)) + margin[:, None] - 0.5
@@ -97,22 +90,30 @@ class Scale:
         return sum(np.log1p(self.expected(state).tiles[:, 2] / _NOISE**2) for state in states) * self._emphasis
 
     def tiles_of(self, voxels: Array) -> Array:
-        """[tile, pixel] of a [1, j, i] slice, scaled to its range of intensities."""
-        ratios = np.divide(voxels.shape, self._pixels.shape)
-        small = smooth(voxels, _sigmas(ratios) * (0, 1, 1), self._pixels.shape)
-        tiles = small.ravel()[self._pixel_indices]
+        """[pixel, tile] of a [1, j, i] slice, scaled to its range of intensities."""
+        tiles = smooth(voxels, self._blur, self._pixels.shape).take(self._pixel_indices)
         tiles -= tiles.mean()
-        return tiles / np.float32(4 * tiles.std() + 1e-30)
+        return tiles / np.float32(4 * np.sqrt(np.square(tiles).mean()) + 1e-30)
 
-    def evidence(self, tiles: Array, state: Array) -> Evidence:
-        model = self._slab, self._to_slab, self._mean, self._modes, self._to_nodes
-        return Evidence(
-            *gather(*model, self._corners, self._tile_corners, self._emphasis, tiles, state, _NOISE, self._slack)
-        )
+    def evidence(self, pixels: Array, state: Array) -> Evidence:
+        """What the pixels of `tiles_of` say at a state, which is the weights and then a shift of the whole patient."""
+        sources, rows = self._predict(state)
+        return self._weigh(pixels, sources, rows)
 
     def expected(self, state: Array) -> Evidence:
         """The evidence of a slice that looks just as the model predicts."""
-        return self.evidence(self.evidence(np.zeros(self._pixel_indices.shape, np.float32), state).predicted, state)
+        sources, rows = self._predict(state)
+        return self._weigh(rows[-1], sources, rows)
+
+    def _predict(self, state: Array) -> tuple[Array, Array]:
+        """Where the tiles' corners come from, and the reference between them."""
+        sources, _ = invert_points(combine(self._mean, self._modes, state), self._nodes, self._corners)
+        return sources, predict(self._slab, self._to_slab, sources, self._tile_corners)
+
+    def _weigh(self, pixels: Array, sources: Array, rows: Array) -> Evidence:
+        results, terms = judge(centred_products(rows, pixels), self._emphasis, _NOISE, self._slack)
+        motions = tile_motions(self._modes_by_node, self._nodes.point_to_index, sources, self._tile_corners)
+        return Evidence(*onto_state(terms, motions), results, rows[-1])
 
 
 class View:
@@ -146,46 +147,3 @@ def _on_nearest_plane(plane: Grid, volume: Grid, axis: int) -> Grid:
     if tilt > 0.05 or abs(index - nearest) * volume.spacing[axis] > _OFF_PLANE:
         raise _missed(plane, volume, "lies in none of the planes of")
     return replace(plane, origin=tuple(plane.origin + (nearest - index) * volume.index_to_point[:3, axis]))
-
-
-def _sigmas(ratios: Array) -> Array:
-    return np.sqrt(0.25 * np.maximum(ratios**2 - 1, 0) + (_BLUR * ratios) ** 2).round(3)
-
-
-def _travel(basis: Basis, normal: Array) -> float:
-    """How many mm tissue may come from, through the plane."""
-    nodes = thinned(np.flatnonzero(basis.body), 5000)
-    mean, first = (np.abs(field.reshape(-1, 3)[nodes] @ normal) for field in (basis.mean, basis.modes[0]))
-    reach = mean + 5 * basis.spreads[0] * first
-    return float(min(np.percentile(reach, 98) + 6, 80))
-
-
-def _box_around(slab: Grid, nodes: Grid) -> tuple[Array, Array]:
-    """The first index of `nodes`, and the one beyond the last, that interpolation within the slab can reach."""
-    indices, last = nodes.indices_at(slab.corners).round(3), np.subtract(nodes.size, 1)
-    start, end = np.clip(np.floor(indices.min(axis=0)), 0, last), np.clip(np.ceil(indices.max(axis=0)), 0, last)
-    return start.astype(int), end.astype(int) + 1
-
-
-def _slab(reference: tuple[Array, Grid], pixels: Grid, spacing: float, travel: float) -> tuple[Array, Grid]:
-    """The reference as this slice would show it, in planes that reach `travel` mm to each side."""
-    voxels, volume = reference
-    step, thickness = min(spacing, 4.0), pixels.spacing[2]
-    lattice = replace(pixels, spacing=(*pixels.spacing[:2], step))
-    indices, layers = lattice.indices_at(volume.corners), np.ceil(travel / step)
-    start = np.array([*np.floor(indices.min(axis=0)[:2]), -layers])
-    grid = lattice.cropped(start, [*np.ceil(indices.max(axis=0)[:2]) + 1, layers + 1])
-    # Blur in the plane is applied before resampling, along those axes of the volume that lie in the plane.
-    in_plane = np.hypot(*(pixels.axes[:, :2].T @ volume.axes))
-    ratios = np.sqrt(pixels.spacing[0] * pixels.spacing[1]) / np.array(volume.spacing)
-    sigmas = _sigmas(ratios) * in_plane * (np.arange(3) != volume.plane_axis)
-    # Once blurred, the volume loses nothing on voxels one sigma wide.
-    start, stop = _box_around(grid, volume)
-    part = volume.cropped(start, stop)
-    sparse = part.resized(np.ceil(part.size / np.maximum(np.floor(sigmas), 1)))
-    blurred = smooth(voxels[tuple(map(slice, start[::-1], stop[::-1]))], sigmas[::-1].round(3), sparse.shape)
-    slab = resample(blurred, sparse, grid)
-    own_thickness = np.linalg.norm((pixels.axes[:, 2] @ volume.axes) * volume.spacing)
-    slab = smooth(slab, (np.sqrt(max(thickness**2 - own_thickness**2, 0) / 12) / step, 0, 0))
-    low, high = intensity_range(voxels)
-    return (slab - np.float32(low)) / np.float32(high - low), grid

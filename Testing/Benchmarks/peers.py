@@ -103,3 +103,19 @@ def greedy(fixed, moving, *, metric="NCC 2x2x2", iterations="100x50x20x0", gradi
 
 
 PEERS = {"demons": demons, "greedy": greedy, "NiftyReg": niftyreg, "elastix": elastix}
+
+BEST = {
+    "liver": {
+        "demons": {"levels": ((12, 200), (6, 200), (3, 100)), "sigma": 1.0},
+        "greedy": {"iterations": "100x100x50x20"},
+        "NiftyReg": {"elasticity": 0, "bending": 0.0001, "metric": "--lncc -2", "grid": 6},
+        "elastix": {"metric": "NormalizedCorrelation"},
+    },
+    "phantom": {
+        "demons": {"levels": ((24, 60), (12, 100), (6, 100), (3, 25)), "sigma": 2.2},
+        "greedy": {"smoothing": 3, "metric": "NCC 1x1x1", "step": 0.5, "iterations": "200x100x50x0"},
+        "NiftyReg": {"metric": "--lncc -2"},
+        "elastix": {"metric": "NormalizedCorrelation", "grid": 24, "iterations": 1000, "samples": 4096},
+    },
+}
+"""The most accurate settings that the `peer_settings` benchmark found, for each kind of data."""
