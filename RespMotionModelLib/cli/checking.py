@@ -1,4 +1,4 @@
-"""`respmotion validate` and `correct`."""
+"""`respmotion validate`."""
 
 import time
 from argparse import Namespace
@@ -6,16 +6,11 @@ from argparse import Namespace
 import numpy as np
 
 from ..core.progress import Progress, portion
-from ..correction.pet import match_pet, move_attenuation
-from ..io.atomic import whole_files
-from ..io.images import read_image, write_image
 from ..io.landmarks import read_landmarks
-from ..io.series import read_series, write_series
-from ..io.sheets import read_numbers
-from ..model.motion_model import load_model
+from ..io.series import read_series
 from ..validation import leave_one_out
 from ..validation.report import tolerances, write_validation
-from .inputs import registered, series_from, trace_from
+from .inputs import registered, trace_from
 from .main import Figures
 
 
@@ -40,22 +35,4 @@ def validate(options: Namespace, progress: Progress | None) -> Figures:
         "tg132": {measure: verdict for measure, _, _, verdict in tolerances(validation)},
         "seconds": time.perf_counter() - start,
         "report": options.output / "report.html",
-    }
-
-
-def correct(options: Namespace, progress: Progress | None) -> Figures:
-    model = load_model(options.model)
-    track = read_numbers(options.track)
-    frames = series_from(options)
-    attenuation = options.attenuation and read_image(options.attenuation)
-    matched = match_pet(frames, model, track, durations=options.durations, offset=options.offset)
-    corrected = matched.corrected(progress=progress)
-    with whole_files(options.output) as folder:
-        write_image(corrected, folder / "corrected.nii.gz")
-        if attenuation is not None:
-            write_series(move_attenuation(attenuation, matched.deformations), folder / "attenuation.nii.gz")
-    return {
-        "frames_used": np.count_nonzero(matched.applicable),
-        "frames_left_out_by_the_alarm": np.flatnonzero(~matched.applicable),
-        "output": options.output,
     }

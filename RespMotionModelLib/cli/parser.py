@@ -121,7 +121,7 @@ def _validate(commands: Any) -> None:
 def _sort(commands: Any) -> None:
     summary = "Sort multi-slice cine into the phases of one breath."
     command = add_command(
-        commands, "synthesising.sort", summary, "slices/ -o sorted", "for the phases, signal and peaks", folder=True
+        commands, "sorting.sort", summary, "slices/ -o sorted", "for the phases, signal and peaks", folder=True
     )
     add_series_options(command, "slices", "a folder of single slices, in the order of acquisition or with times")
     command.add_argument("--phases", type=int, default=10, metavar="N", help="how many (default: 10)")
@@ -175,7 +175,7 @@ def _synthesize(commands: Any) -> None:
 def _correct(commands: Any) -> None:
     summary = "Correct PET frames for the motion that was tracked while they were acquired."
     command = add_command(
-        commands, "checking.correct", summary, "pet.nii.gz model.npz track.csv -o pet", "for the images", folder=True
+        commands, "correcting.correct", summary, "pet.nii.gz model.npz track.csv -o pet", "for the images", folder=True
     )
     add_series_options(command, "pet", "the PET frames, whose times are their starts")
     command.add_argument("model", metavar="MODEL", type=Path, help="a file from 'respmotion build'")

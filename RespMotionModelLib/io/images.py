@@ -60,7 +60,7 @@ class ImageFile:
             )
         self.is_nifti = self.path.name.lower().endswith((".nii", ".nii.gz"))
         self.header = self._reader()
-        with self._errors():
+        with self.errors():
             self.header.ReadImageInformation()
         self._check_size()
 
@@ -68,15 +68,19 @@ class ImageFile:
         """A header field, or "" if there is none."""
         return str(self.header.GetMetaData(key)) if self.header.HasMetaDataKey(key) else ""
 
+    def scratch(self, name: str) -> Path:
+        """A path in a private temporary folder, which lasts as long as this object."""
+        folder = tempfile.mkdtemp(prefix="respmotion-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder) / name
+
     def unpack(self) -> None:
         """Make sure that a NIfTI file is whole, which ITK does not, and that any part of it can be read at once."""
         if not self.is_nifti:
             return
         if self._source.suffix.lower() == ".gz":
-            folder = tempfile.mkdtemp(prefix="respmotion-")
-            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-            plain = Path(folder) / "image.nii"
-            with self._errors(), gzip.open(self.path) as packed, plain.open("wb") as unpacked:
+            plain = self.scratch("image.nii")
+            with self.errors(), gzip.open(self.path) as packed, plain.open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked, _CHUNK)
             self._source = plain
         counts = [int(self.field(f"dim[{axis + 1}]")) for axis in range(int(self.field("dim[0]")))]
@@ -90,7 +94,7 @@ class ImageFile:
         if frame is not None:
             reader.SetExtractIndex([0, 0, 0, frame])
             reader.SetExtractSize([*self.header.GetSize()[:3], 0])
-        with self._errors():
+        with self.errors():
             return reader.Execute()
 
     def _reader(self) -> sitk.ImageFileReader:
@@ -102,7 +106,8 @@ class ImageFile:
         )
         return reader
 
-    def _errors(self) -> contextlib.AbstractContextManager[None]:
+    def errors(self) -> contextlib.AbstractContextManager[None]:
+        """Turn a failure to read into a message that names this file."""
         return itk_errors(f"read {self.path}", "The file may be truncated or damaged: copy or export it again.")
 
     def _check_size(self) -> None:

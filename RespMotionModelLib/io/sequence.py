@@ -1,7 +1,10 @@
 """What a Slicer sequence (`.seq.nrrd`) has beyond the NRRD that ITK reads and writes: a list axis with times."""
 
+import gzip
+import io
 import re
 from collections.abc import Callable, Iterable
+from typing import IO, Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -14,6 +17,7 @@ from .atomic import PathLike, whole_file
 from .images import ImageFile
 
 _HEADER_BYTES = 1 << 22
+_PIECE_VALUES = 1 << 20
 
 
 def sequence_times(file: ImageFile) -> Array | None:
@@ -32,23 +36,50 @@ def _header(file: ImageFile) -> str:
 
 
 def sequence_frames(file: ImageFile) -> Callable[[int], sitk.Image] | None:
-    """A loader of single frames, if they follow each other uncompressed in the file. ITK can only read them all."""
+    """A loader of single frames, if the file is laid out as Slicer writes it. ITK can only read them all."""
     header, info = _header(file), file.header
     lines = set(header.split("\n"))
-    if not {"kinds: domain domain domain list", "encoding: raw", "endian: little"} <= lines or re.search(
-        "^(data ?file|\\w+ ?skip):", header, re.MULTILINE
-    ):
+    interleaved, packed = "kinds: list domain domain domain" in lines, "encoding: gzip" in lines
+    known = (interleaved or "kinds: domain domain domain list" in lines) and (packed or "encoding: raw" in lines)
+    if not known or "endian: little" not in lines or re.search(r"^(data ?file|\w+ ?skip):", header, re.MULTILINE):
         return None
-    grid = Grid(info.GetSize(), info.GetSpacing(), info.GetOrigin(), info.GetDirection())
-    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], info.GetPixelID())).dtype
-    start = len(header) + 2
-    if file.path.stat().st_size < start + info.GetNumberOfComponents() * grid.count * dtype.itemsize:
-        raise RespMotionError(f"{file.path} is truncated. Copy it again.")
-    return lambda index: grid.image(
-        np.fromfile(file.path, dtype, grid.count, offset=start + index * grid.count * dtype.itemsize).reshape(
-            grid.shape
-        )
+    grid, count = (
+        Grid(info.GetSize(), info.GetSpacing(), info.GetOrigin(), info.GetDirection()),
+        info.GetNumberOfComponents(),
     )
+    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], info.GetPixelID())).dtype
+    path, start, frame_bytes = file.path, len(header) + 2, grid.count * dtype.itemsize
+    if packed or interleaved:
+        path = file.scratch("frames.raw")
+        with file.errors(), file.path.open("rb") as stored, path.open("wb") as plain:
+            stored.seek(start)
+            rows = count if interleaved else 1
+            _separate(
+                gzip.GzipFile(fileobj=stored) if packed else stored, plain, rows, count * grid.count // rows, dtype
+            )
+        start = 0
+    if path.stat().st_size < start + count * frame_bytes:
+        raise RespMotionError(f"{file.path} is truncated. Copy it again.")
+
+    def frame(index: int) -> sitk.Image:
+        with file.errors():
+            voxels = np.fromfile(path, dtype, grid.count, offset=start + index * frame_bytes)
+        return grid.image(voxels.reshape(grid.shape))
+
+    return frame
+
+
+def _separate(source: io.BufferedIOBase, target: IO[bytes], rows: int, length: int, dtype: np.dtype[Any]) -> None:
+    """Copy `rows` interleaved runs of `length` values so that they follow each other, a piece at a time."""
+    piece = max(_PIECE_VALUES // rows, 1024)
+    for first in range(0, length, piece):
+        values = np.empty((min(piece, length - first), rows), dtype)
+        if source.readinto(values.data.cast("B")) < values.nbytes:
+            raise EOFError("it ends too soon")
+        for row, run in enumerate(values.T):
+            target.seek((row * length + first) * dtype.itemsize)
+            target.write(run.tobytes())
+    source.read(1)  # gzip checks its sum at the end
 
 
 def write_sequence(frames: Iterable[Array], count: int, grid: Grid, times: Array | None, path: PathLike) -> None:

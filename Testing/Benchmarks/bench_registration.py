@@ -1,36 +1,23 @@
-"""Registration beside its peers: real livers, and the phantom at the paper's size."""
+"""Registration of the paper's whole acquisition: its accuracy, its plausibility, and the way from file to model."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import scenes
+import slicer
 from common import command, paper_case, timed
-from peers import PEERS
-from support import DATA, array, distances, liver_case
+from support import array, distances
 
 import RespMotionModelLib as rmm
+from RespMotionModelLib.mrml.volumes import add_series
 
 
-def ours(fixed, moving):
-    return rmm.register([fixed, moving], 0)[1].move_points
-
-
-def compare(title, pairs):
-    """Yield each method's figures on (fixed, moving, points, truth), and return their seconds a pair."""
-    yield (
-        f"{title}: unregistered",
-        f"{np.mean([distances(points, truth).mean() for *_, points, truth in pairs]):.2f} mm",
-    )
-    seconds = {}
-    for name, method in {"ours": ours, **PEERS}.items():
-        runs = [timed(method, fixed, moving) for fixed, moving, *_ in pairs]
-        errors = [
-            distances(move(points), truth).mean() for (move, _), (*_, points, truth) in zip(runs, pairs, strict=True)
-        ]
-        seconds[name] = np.median([taken for _, taken in runs])
-        each = " ".join(f"{error:.2f}" for error in errors)
-        yield f"{title}: {name}", f"{np.mean(errors):.2f} mm ({each}), {seconds[name]:.2f} s a pair"
-    return seconds
+def save_as_slicer_does(series, path):
+    storage, scene = slicer.vtkMRMLVolumeSequenceStorageNode(), scenes.new_scene()
+    scene.AddNode(storage)
+    storage.SetFileName(str(path))
+    storage.WriteData(add_series(scene, series, "Scan"))
 
 
 def folded_share(deformation, body):
@@ -45,37 +32,21 @@ def folded_share(deformation, body):
 
 def measure():
     case = paper_case()
-    phantom, reference = case.phantom, case.motion.reference_index
-    if DATA.is_dir():
-        livers = map(liver_case, (19, 26))
-        yield from compare("Real liver", [(s[0], s[n], marks[0], marks[n]) for s, marks in livers for n in (1, 2)])
-
-    depth = phantom.breathing.depth(case.times)
-    peaks = [int(np.argmax(depth[:35])), 35 + int(np.argmax(depth[35:68])), int(np.argmax(depth))]
-    truths = [phantom.move_points(case.points, case.rest, case.times[n]) for n in peaks]
-    pairs = [
-        (case.series[reference], case.series[n], case.points, truth) for n, truth in zip(peaks, truths, strict=True)
-    ]
-    seconds = yield from compare("Phantom, deepest normal, fast and deep frame", pairs)
+    phantom = case.phantom
     errors = np.array([case.errors(d, time).mean() for d, time in zip(case.motion, case.times, strict=True)])
-    yield (
-        "Phantom, 105 frames: ours",
-        f"{errors.mean():.2f} mm (normal, fast, deep: {errors.reshape(3, -1).mean(axis=1).round(2)})",
-    )
-    a_frame = timed(rmm.register, case.series[:9], 0)[1] / 8
-    yield (
-        "A frame in a series of 9",
-        f"{a_frame:.3f} s; " + ", ".join(f"{seconds[name] / a_frame:.0f}x {name}" for name in PEERS),
-    )
+    yield "105 frames", f"{errors.mean():.2f} mm; normal, fast and deep {errors.reshape(3, -1).mean(axis=1).round(2)}"
+    yield "The worst frame", f"{errors.max():.2f} mm"
+    yield "A frame, in a series of 105", f"{timed(rmm.register, case.series, 0)[1] / 104:.3f} s"
 
-    deepest, body = case.motion[peaks[-1]], phantom.points("body", time=case.rest)
+    deepest = case.motion[int(np.argmax(phantom.breathing.depth(case.times)))]
+    body = phantom.points("body", time=case.rest)
     yield "Deepest frame: folded voxels of the body", f"{folded_share(deepest, phantom.mask('body', case.rest)):.4%}"
     back = distances(deepest.inverse.move_points(deepest.move_points(body)), body).mean()
     yield "Deepest frame: there and back through the inverse field", f"{back:.3f} mm"
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for scan in ("scan.nii", "scan.seq.nrrd"):
-            rmm.write_series(case.series, folder / scan)
+        for scan, write in (("scan.nii", rmm.write_series), ("scan.seq.nrrd", save_as_slicer_does)):
+            write(case.series, folder / scan)
             taken, peak = command("build", folder / scan, "-o", folder / "model.npz", "--force")
             yield f"105 frames, from {scan} to a saved model", f"{taken:.1f} s, {peak:.2f} GB"

@@ -1,4 +1,4 @@
-"""The MRML logic and the panel beside the library. It needs the test environment, and uses the tests' stand-ins."""
+"""How the panel responds, on the tests' stand-ins."""
 
 import runpy
 import time
@@ -11,7 +11,6 @@ import stand_ins
 from common import paper_phantom, timed
 from support import ROOT
 
-import RespMotionModelLib as rmm
 from RespMotionModelLib.mrml import RespMotionLogic
 from RespMotionModelLib.mrml.volumes import add_series
 
@@ -21,21 +20,8 @@ def measure():
     scene = scenes.new_scene()
     desktop = stand_ins.Desktop(pytest.MonkeyPatch())
     series = phantom.series(0.9 * np.arange(20)).loaded()
-    slices = phantom.series(np.arange(30, 60, 0.2), grid=phantom.plane(), contrast="navigator").loaded()
-    logic = RespMotionLogic(scene)
-    volumes = add_series(scene, series, "Volumes")
-    cine = add_series(scene, slices, "Slices")
-    rmm.build_model(rmm.register(series[:3], 0)).tracker().update(slices[0])
-
-    motion, transforms = timed(rmm.register, series, 0), timed(logic.register, volumes, 0)
-    model, node = timed(rmm.build_model, motion[0]), timed(logic.build_model, transforms[0])
-    track, table = timed(lambda: model[0].tracker().track(slices)), timed(logic.track, node[0], cine)
-    for name, (_, library), (_, mrml) in (
-        ("register", motion, transforms),
-        ("build_model", model, node),
-        ("track", track, table),
-    ):
-        yield f"{name} through MRML", f"{mrml:.2f} s: {mrml / library:.2f}x the library"
+    logic, volumes = RespMotionLogic(scene), add_series(scene, series, "Volumes")
+    model = logic.build_model(logic.register(volumes, 0))
 
     entry, seconds = timed(runpy.run_path, str(ROOT / "RespMotionModel" / "RespMotionModel.py"))
     yield (
@@ -45,7 +31,7 @@ def measure():
     widget = entry["RespMotionModelWidget"]()
     widget.setup()
     panel = widget.panel
-    panel.settings["model"], panel.settings["volumes"] = node[0], volumes
+    panel.settings["model"], panel.settings["volumes"] = model, volumes
     yield (
         "A slider step",
         f"{1000 * np.median([timed(setattr, panel.ui['weight'], 'value', step)[1] for step in range(1, 30)]):.1f} ms",

@@ -12,8 +12,8 @@ from support import ROOT, Case
 import RespMotionModelLib as rmm
 from RespMotionModelLib.phantom import PAPER_SIZE
 
-SEED = 41
-"""A patient that no default was tuned on."""
+SEED = int(os.environ.get("RESPMOTION_SEED", "41"))
+"""A patient that the registration and the tracker were not tuned on."""
 
 OUTPUT = ROOT / "build" / "benchmarks"
 PATTERNS = ("normal", "fast", "deep")

@@ -18,8 +18,8 @@ class Pair(NamedTuple):
 
 
 def liver_pairs():
-    livers = map(liver_case, (19, 26))
-    return [Pair(series[0], series[n], marks[0], marks[n]) for series, marks in livers for n in (1, 2)]
+    livers = [(list(series), marks) for series, marks in map(liver_case, (19, 26))]
+    return [Pair(frames[0], frames[n], marks[0], marks[n]) for frames, marks in livers for n in (1, 2)]
 
 
 def phantom_pairs(phantom, times):

@@ -54,6 +54,18 @@ def test_a_sequence_keeps_uneven_times(tmp_path, steps):
     np.testing.assert_allclose(series.times, np.cumsum(steps), atol=1e-6)
 
 
+@pytest.mark.parametrize("packed", [False, True])
+def test_interleaved_sequences_are_read_in_pieces_and_refused_when_cut(tmp_path, packed):
+    grid, path = centred_grid((90, 80, 70), (1.5, 2, 3), OBLIQUE), tmp_path / "a.seq.nrrd"
+    volumes = [grid.image(values) for values in np.random.default_rng(0).integers(0, 999, (3, *grid.shape), np.int16)]
+    sitk.WriteImage(sitk.Compose(volumes), path, packed)
+    path.write_bytes(path.read_bytes().replace(b"kinds: vector", b"kinds: list", 1))
+    assert_same(rmm.read_series(path), volumes)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(rmm.RespMotionError, match="truncated"):
+        rmm.read_series(path)
+
+
 def test_a_folder_is_read_in_natural_order_past_stray_files(tmp_path):
     for name, frame in zip(("Frame1.nii.gz", "frame2.mha", "FRAME10.nrrd"), frames(), strict=True):
         sitk.WriteImage(frame, tmp_path / name)
