@@ -17,7 +17,7 @@ class Modes:
 
     def __init__(self, fields: Sequence[Array], levels: Sequence[Level]) -> None:
         self._settings, stacked = levels[0].settings, np.array(fields)
-        self._shares = [level.node_trust / level.node_trust.sum() for level in levels]
+        self._shares = [level.node_trust / max(level.node_trust.sum(), 1e-9) for level in levels]
         rows = (stacked * np.sqrt(self._shares[0])).reshape(len(fields), -1)
         leading = np.linalg.eigh(np.einsum("an,bn->ab", rows, rows).astype(float))[1][:, -self._settings.modes :]
         self._deepest = np.abs(leading[:, -1]).max() * np.sqrt(len(fields))

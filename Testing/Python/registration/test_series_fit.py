@@ -49,3 +49,9 @@ def test_a_patient_who_shifts_is_followed(case, learned, voxels):
     deformation = rmm.Deformation(registration.finish(registration.approach(shifted, modes)), registration.nodes)
     truth = case.phantom.move_points(case.points, case.rest, case.times[10]) + np.array([5 * voxels, 0, 0])
     assert distances(deformation.move_points(case.points), truth).mean() < 1.5
+
+
+def test_a_region_smaller_than_the_coarse_voxels_and_still_frames_give_finite_fields(case):
+    lesion = case.phantom.lesion(case.rest)
+    assert np.isfinite(rmm.register(case.series[:10], 0, roi=[lesion, lesion + 1]).fields).all()
+    assert np.abs(rmm.register([case.series[0]] * 10, 0).fields).mean() < 0.1
