@@ -7,7 +7,7 @@ the package costs nothing.
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _NAMES = {
     "core.deformation": ["Deformation"],

@@ -45,16 +45,13 @@ def write_archive(target: Source, kind: str, arrays: Mapping[str, Any]) -> None:
     """Store the arrays that are not None."""
     contents = {name: array for name, array in arrays.items() if array is not None}
     with contextlib.ExitStack() as stack:
-        file = (
-            target
-            if hasattr(target, "write")
-            else stack.enter_context(stack.enter_context(whole_file(target)).open("wb"))
-        )
-        np.savez(file, kind=f"RespMotionModel {kind}", format_version=FORMAT_VERSION, **contents)  # type: ignore[arg-type]
+        if not hasattr(target, "write"):
+            target = stack.enter_context(stack.enter_context(whole_file(target)).open("wb"))
+        np.savez(target, kind=f"RespMotionModel {kind}", format_version=FORMAT_VERSION, **contents)  # type: ignore[arg-type]
 
 
 def archive_kind(path: PathLike) -> str | None:
-    """ "model" or "motion" for one of our files, else None."""
+    """The kind, "model" or "motion", of one of our files; else None."""
     with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
         return str(_read_member(archive, "kind.npy")).removeprefix("RespMotionModel ")
     return None

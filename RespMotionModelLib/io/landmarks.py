@@ -46,8 +46,7 @@ def read_landmarks(path: PathLike, *, space: str | None = None) -> Array:
 def _from_json(path: PathLike, lines: list[str]) -> tuple[Array, str]:
     try:
         (markup,) = json.loads("\n".join(lines))["markups"]
-        return as_points([point["position"] for point in markup["controlPoints"]]), markup.get(
-            "coordinateSystem", "LPS"
-        ).lower()
+        points = as_points([point["position"] for point in markup["controlPoints"]])
+        return points, markup.get("coordinateSystem", "LPS").lower()
     except (KeyError, TypeError, ValueError) as error:
         raise RespMotionError(f"{path} is not a markups file with one list of placed points ({error}).") from error

@@ -29,7 +29,10 @@ def uncertainty(fit: Fit, prior: Belief, basis: Basis) -> float:
     weights, parts = fit.fine.state[:-3], list(zip(fit.views, fit.coarse.evidence, fit.fine.evidence, strict=True))
     kept = min(_similarity(fine) / max(view.usual_similarity, _LEAST_USUAL_SIMILARITY) for view, _, fine in parts)
     unexplained = max(
-        max(_unexplained_motion(coarse, view.coarse.neighbours), _unexplained_motion(fine, view.fine.neighbours))
+        max(
+            _unexplained_motion(coarse, view.coarse.tiling.neighbours),
+            _unexplained_motion(fine, view.fine.tiling.neighbours),
+        )
         for view, coarse, fine in parts
     )
     errors = (

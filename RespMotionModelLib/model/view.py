@@ -12,7 +12,8 @@ from ..core.inversion import invert_points
 from ..core.warping import sample
 from .basis import Basis, combine
 from .slab import basis_around, blur_sigmas, reference_around
-from .tiles import SIDE, centred_products, judge, onto_state, predict, tile_motions
+from .tiles import STRUCTURE, centred_products, judge, onto_state, predict, tile_motions
+from .tiling import Tiling
 
 SPACINGS = (7.0, 3.0)
 """The pixel size in mm of the coarse and of the fine fit."""
@@ -51,47 +52,23 @@ class Scale:
         self._nodes, self._mean, self._modes = basis_around(slab_grid, basis, 2 * spacing)
         self._modes_by_node = np.ascontiguousarray(np.moveaxis(self._modes, 0, 3)).reshape(*self._nodes.shape, -1)
 
-        columns, rows = (size // SIDE for size in self._pixels.size[:2])
-        places = np.argwhere(np.ones((rows, columns)))
-        self._lay(places, target)
-        within = volume.contains(self._centres) & (sample(basis.body, basis.grid, self._centres) > 0.05)
-        self._lay(places[within], target)
-        if len(self.places) > _MOST_TILES:
-            self._lay(self.places[np.sort(np.argsort(-self._promise(basis))[:_MOST_TILES])], target)
-
-    def _lay(self, places: Array, target: Array | None) -> None:
-        """Use the tiles at these (row, column) places."""
-        self.places, (width, height, _) = places, self._pixels.size
-        margin = np.array([height % SIDE // 2, width % SIDE // 2])
-        pixels = SIDE * places[:, None] + margin + np.argwhere(np.ones((SIDE, SIDE)))
-        self._pixel_indices = np.ascontiguousarray((pixels @ [width, 1]).T)
-        stride = width // SIDE + 1
-        shared, ends = np.unique((places @ [stride, 1])[:, None] + [0, 1, stride, stride + 1], return_inverse=True)
-        rows, columns = SIDE * np.array(np.divmod(shared, stride)) + margin[:, None] - 0.5
-        self._corners = self._pixels.points_at(np.stack([columns, rows, 0 * rows], axis=-1))
-        self._tile_corners = ends.reshape(-1, 4)
-        lookup = np.full((height // SIDE + 1, stride), -1)
-        lookup[tuple(places.T)] = np.arange(len(places))
-        pairs = np.vstack(
-            [np.c_[np.arange(len(places)), lookup[tuple((places + step).T)]] for step in ([0, 1], [1, 0])]
+        whole = Tiling(self._pixels)
+        self.tiling = whole.only(
+            volume.contains(whole.centres) & (sample(basis.body, basis.grid, whole.centres) > 0.05)
         )
-        self.neighbours = pairs[pairs[:, 1] >= 0].T
-        self._centres = self._corners[self._tile_corners].mean(axis=1)
-        self._emphasis = np.ones(len(places))
-        if target is not None and len(places):
-            distances = np.linalg.norm(self._centres[:, None] - target, axis=-1).min(axis=1)
-            self._emphasis = _FAR_FROM_TARGET + 3 * np.exp(
-                -0.5 * (distances**2 - distances.min() ** 2) / _TARGET_REACH**2
-            )
+        self._emphasis = _emphasis(self.tiling.centres, target)
+        if len(self.tiling) > _MOST_TILES:
+            best = np.sort(np.argsort(-self._promise(basis))[:_MOST_TILES])
+            self.tiling, self._emphasis = self.tiling.only(best), self._emphasis[best]
 
     def _promise(self, basis: Basis) -> Array:
         """How much each tile would tell, at any depth of breathing."""
         states = basis.depths(np.array([-1.0, 0.0, 1.5]))
-        return sum(np.log1p(self.expected(state).tiles[:, 2] / _NOISE**2) for state in states) * self._emphasis
+        return sum(np.log1p(self.expected(state).tiles[:, STRUCTURE] / _NOISE**2) for state in states) * self._emphasis
 
     def tiles_of(self, voxels: Array) -> Array:
         """[pixel, tile] of a [1, j, i] slice, scaled to its range of intensities."""
-        tiles = smooth(voxels, self._blur, self._pixels.shape).take(self._pixel_indices)
+        tiles = smooth(voxels, self._blur, self._pixels.shape).take(self.tiling.pixel_indices)
         tiles -= tiles.mean()
         return tiles / np.float32(4 * np.sqrt(np.square(tiles).mean()) + 1e-30)
 
@@ -107,12 +84,12 @@ class Scale:
 
     def _predict(self, state: Array) -> tuple[Array, Array]:
         """Where the tiles' corners come from, and the reference between them."""
-        sources, _ = invert_points(combine(self._mean, self._modes, state), self._nodes, self._corners)
-        return sources, predict(self._slab, self._to_slab, sources, self._tile_corners)
+        sources, _ = invert_points(combine(self._mean, self._modes, state), self._nodes, self.tiling.corners)
+        return sources, predict(self._slab, self._to_slab, sources, self.tiling.tile_corners)
 
     def _weigh(self, pixels: Array, sources: Array, rows: Array) -> Evidence:
         results, terms = judge(centred_products(rows, pixels), self._emphasis, _NOISE, self._slack)
-        motions = tile_motions(self._modes_by_node, self._nodes.point_to_index, sources, self._tile_corners)
+        motions = tile_motions(self._modes_by_node, self._nodes.point_to_index, sources, self.tiling.tile_corners)
         return Evidence(*onto_state(terms, motions), results, rows[-1])
 
 
@@ -123,13 +100,21 @@ class View:
         volume = reference[1]
         placed = plane if volume.plane_axis is None else _on_nearest_plane(plane, volume, volume.plane_axis)
         coarse, self.fine = (Scale(placed, spacing, reference, basis, target) for spacing in SPACINGS)
-        if len(self.fine.places) < _FEWEST_TILES:
+        if len(self.fine.tiling) < _FEWEST_TILES:
             raise _missed(plane, volume, "meets too little of the patient in")
         self.usual_fit = np.inf
         """The log-likelihood that slices here have reached of late."""
         self.usual_similarity = 0.0
         """The similarity of the slices here that were accepted."""
-        self.coarse = coarse if len(coarse.places) >= _FEWEST_TILES else self.fine
+        self.coarse = coarse if len(coarse.tiling) >= _FEWEST_TILES else self.fine
+
+
+def _emphasis(centres: Array, target: Array | None) -> Array:
+    """How much each tile counts: alike, or most where it is nearest to the target."""
+    if target is None or len(centres) == 0:
+        return np.ones(len(centres))
+    squares = np.square(centres[:, None] - target).sum(axis=-1).min(axis=1)
+    return _FAR_FROM_TARGET + 3 * np.exp(-0.5 * (squares - squares.min()) / _TARGET_REACH**2)
 
 
 def _missed(plane: Grid, volume: Grid, how: str) -> RespMotionError:

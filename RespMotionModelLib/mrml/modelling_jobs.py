@@ -4,6 +4,7 @@ from typing import Any
 
 from ..core.grid import Grid
 from ..core.progress import Progress, portion
+from ..core.series import Series
 from ..core.targets import target_points
 from ..io.atomic import PathLike
 from ..io.series import read_series
@@ -26,23 +27,20 @@ class ModellingJobs(Jobs):
         self, path: PathLike, *, name: str = "Series", choose: int | None = None, progress: Progress | None = None
     ) -> Node:
         """A sequence of volumes from anything that `read_series` reads."""
-        return self._job(
-            lambda report: read_series(path, choose=choose, progress=portion(report, 0, 0.5)).loaded(
-                portion(report, 0.5, 1)
-            ),
-            lambda series: add_series(self.scene, series, name),
-            progress,
-        )
+
+        def work(report: Progress | None) -> Series:
+            return read_series(path, choose=choose, progress=portion(report, 0, 0.5)).loaded(portion(report, 0.5, 1))
+
+        return self._job(work, lambda series: add_series(self.scene, series, name), progress)
 
     def load_sample(self, *, progress: Progress | None = None) -> Node:
         """The phantom's volumes. They refer to later navigator slices as "RespMotionModel.slices"."""
-        return self._job(
-            sample_series,
-            lambda both: add_series(
-                self.scene, both[0], "Phantom volumes", slices=add_series(self.scene, both[1], "Phantom slices")
-            ),
-            progress,
-        )
+
+        def add(both: tuple[Series, Series]) -> Node:
+            slices = add_series(self.scene, both[1], "Phantom slices")
+            return add_series(self.scene, both[0], "Phantom volumes", slices=slices)
+
+        return self._job(sample_series, add, progress)
 
     def register(
         self, volumes: Node, reference: int | None = None, *, region: Region = None, progress: Progress | None = None

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.errors import RespMotionError
 from ..core.filters import shrink
 from ..core.grid import Array, Grid
+from ..core.images import thinned
 from ..core.inversion import inverse_field, invert_points
 from ..core.jacobian import unfolded
 from ..core.motion import Motion
@@ -79,7 +80,8 @@ def _closed_cycle(fields: Array, body: Array, harmonics: int) -> Array:
     """The first harmonics over the phases. Those beyond show the noise, and overtones shrink by their share of it."""
     count = len(fields)
     orders = np.minimum(np.arange(count), count - np.arange(count))
-    powers = np.mean(np.abs(np.fft.fft(fields[:, body], axis=0)) ** 2, axis=(1, 2))
+    paths = fields.reshape(count, -1, 3)[:, thinned(np.flatnonzero(body), 5000)]
+    powers = np.mean(np.abs(np.fft.fft(paths, axis=0)) ** 2, axis=(1, 2))
     noise = powers[orders > harmonics].mean() if orders.max() > harmonics else 0.0
     gains = np.where(orders <= 1, 1, np.maximum(1 - (noise / (powers + 1e-30)) ** 2, 0)) * (orders <= harmonics)
     mixes = np.fft.ifft(gains[:, None] * np.fft.fft(np.eye(count), axis=0), axis=0).real
@@ -130,8 +132,10 @@ def _without_wrong_slices(
     report(progress, 0.5, "Registering without them")
     registration = Registration(volumes[exhale], grid, around_body(volumes[exhale], grid))
     result = fields.copy()
-    for phase, field in zip(again, map_threaded(registration.fit, list(again.values())), strict=True):
-        result[phase] = resample_field(field, registration.nodes, nodes)
+    fits = map_threaded(
+        lambda phase: resample_field(registration.fit(again[phase]), registration.nodes, nodes), list(again)
+    )
+    result[list(again)] = list(fits)
     return result
 
 

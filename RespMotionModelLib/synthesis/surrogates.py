@@ -58,9 +58,8 @@ def _cosine(first: Array, second: Array) -> float:
 def _body_area(frames: Array, axis: int) -> Array:
     """Pixels between the body's two sides along `axis`. Those on its contour count in part, so small shifts show."""
     share = np.moveaxis(np.clip(smooth(frames, (0, 1, 1)) / _BODY_LEVEL - 0.5, 0, 1), axis, 0)
-    return np.minimum(np.maximum.accumulate(share), np.maximum.accumulate(share[::-1])[::-1]).sum(
-        axis=(0, 2), dtype=float
-    )
+    between = np.minimum(np.maximum.accumulate(share), np.maximum.accumulate(share[::-1])[::-1])
+    return between.sum(axis=(0, 2), dtype=float)
 
 
 def signed_changes(positions: list[PositionSignals]) -> list[Array]:

@@ -44,19 +44,16 @@ def synthesize(
         anatomy, source = voxels_of(like), grid
     anatomy = anatomy if nearest else spline_coefficients(anatomy)
     empty = np.float32(-1000 if np.percentile(thinned(anatomy), 1) < -500 else 0)  # air, in Hounsfield units or not
-    cycle = scipy.interpolate.CubicSpline(
-        np.linspace(0, 1, len(motion) + 1), np.eye(len(motion))[[*range(len(motion)), 0]], bc_type="periodic"
-    )
+    each_alone = np.eye(len(motion))[[*range(len(motion)), 0]]
+    cycle = scipy.interpolate.CubicSpline(np.linspace(0, 1, len(each_alone)), each_alone, bc_type="periodic")
 
     def frame(place: float) -> sitk.Image:
-        inverse = Deformation(
-            np.einsum("t,t...->...", cycle(place).astype(np.float32), motion.fields), motion.grid
-        ).inverse
+        field = np.einsum("t,t...->...", cycle(place).astype(np.float32), motion.fields)
+        inverse = Deformation(field, motion.grid).inverse
         voxels = warp(anatomy, source, grid, inverse.field, inverse.grid, order=0 if nearest else 3)
         if jacobian:
-            voxels = empty + (voxels - empty) * resample(
-                np.maximum(jacobian_of(inverse.field, inverse.grid), 0), inverse.grid, grid
-            )
+            density = resample(np.maximum(jacobian_of(inverse.field, inverse.grid), 0), inverse.grid, grid)
+            voxels = empty + (voxels - empty) * density
         return grid.image(cast_like(voxels, like))
 
     frames = reporting(map_threaded(frame, places.tolist()), len(places), progress, "Synthesising")

@@ -71,9 +71,8 @@ def track_template(
         )
         return steps[:, free] @ found.x
 
-    return centre + np.array(
-        list(reporting(map(shift_in, range(len(series))), len(series), progress, "Following the template"))
-    )
+    shifts = reporting(map(shift_in, range(len(series))), len(series), progress, "Following the template")
+    return centre + np.array(list(shifts))
 
 
 def _unit(values: Array) -> Array:
@@ -86,12 +85,8 @@ def _best_match(voxels: Array, template: Array) -> tuple[int, ...]:
     values, box = voxels.astype(float) - voxels.mean(), np.ones(template.shape)
     sums, squares = (scipy.signal.correlate(each, box, "valid", "fft") for each in (values, values**2))
     spread = np.sqrt(np.maximum(squares - sums**2 / box.size, 1e-6 * squares.max() + 1e-30))
-    return tuple(
-        map(
-            int,
-            np.unravel_index(np.argmax(scipy.signal.correlate(values, template, "valid", "fft") / spread), sums.shape),
-        )
-    )
+    scores = scipy.signal.correlate(values, template, "valid", "fft") / spread
+    return tuple(map(int, np.unravel_index(np.argmax(scores), scores.shape)))
 
 
 def average_cycle(times: ArrayLike | None, positions: ArrayLike, phases: int = 10) -> Array:

@@ -41,13 +41,12 @@ def draw(results, path):
         for colour, (name, (usual, *best)) in enumerate(rows.items()):
             errors, seconds = np.transpose([usual, *best])
             axes.plot(seconds, errors, "o-", color=f"C{colour}", markerfacecolor="white", linewidth=1)
-            axes.plot(seconds[-1], errors[-1], "o", color=f"C{colour}")
-            axes.annotate(
-                name, (seconds[0], errors[0]), (0, 7), textcoords="offset points", ha="center", color=f"C{colour}"
-            )
+            axes.plot(seconds[-1], errors[-1], "o", color=f"C{colour}", label=name)
+
         axes.set(title=TITLES[kind], xlabel="Seconds a frame", ylabel="Mean error (mm)", xscale="log")
         axes.set(ylim=(0, 1.1 * axes.get_ylim()[1]), xlim=(axes.get_xlim()[0] / 2, 1.5 * axes.get_xlim()[1]))
         axes.xaxis.set_major_formatter("{x:g}")
+    figure.axes[0].legend(frameon=False, loc="upper left")
     figure.supxlabel("Open: a peer's usual settings. Filled: its most accurate ones.", fontsize=9)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Software": None})

@@ -13,17 +13,13 @@ class TrackActions(Section):
         model, slices = self._settings["model"], self._settings["slices"]
         track = self._logic.track(model, slices, **self._options("target", "rule", "tolerance", "drift"))
         columns = columns_of(track)
-        alarms = {
-            "frame": columns["frame"][columns["applicable"] == 0],
-            "alarm": columns["ncc"][columns["applicable"] == 0],
-        }
+        alarmed = columns["applicable"] == 0
+        alarms = {"frame": columns["frame"][alarmed], "alarm": columns["ncc"][alarmed]}
         add_chart(
             track, "frame", ["ncc"], "Similarity", "NCC", marks=(add_table(self._scene, alarms, "Alarms"), "alarm")
         )
-        shown = [name for name in columns if name.startswith("target_")] or [
-            name for name in columns if name.startswith("weight_")
-        ][:3]
-        show_chart(add_chart(track, "frame", shown, "Tracked motion", "mm"))
+        shown = [name for name in columns if name.startswith("target_" if "target_l" in columns else "weight_")]
+        show_chart(add_chart(track, "frame", shown[:3], "Tracked motion", "mm"))
         play(slices)
         track.SetNodeReferenceID(PREFIX + "browser", browser_of(slices).GetID())
         self._settings["track"] = track

@@ -49,9 +49,8 @@ def read_dicom(files: Sequence[Path], choose: int | None, progress: Progress | N
         return None
     choices = _choices(_grouped(unique.values(), _stream))
     listing = [f"{number}: {choice.label}" for number, choice in enumerate(choices, start=1)]
-    best = [
-        number for number, choice in enumerate(choices, start=1) if choice.rank == max(each.rank for each in choices)
-    ]
+    top = max(choice.rank for choice in choices)
+    best = [number for number, choice in enumerate(choices, start=1) if choice.rank == top]
     if (choose is None and len(best) > 1) or (choose is not None and not 1 <= choose <= len(choices)):
         raise RespMotionError(
             "Pick one of these with --choose N, choose=N, or Choice in the panel:\n  " + "\n  ".join(listing)
