@@ -2,7 +2,7 @@
 
 import numpy as np
 import SimpleITK as sitk
-from common import paper_case, paper_phantom, timed
+from common import fastest, paper_case, paper_phantom, timed
 from peers import demons_filter
 from support import DATA, gain_on_other_plane
 
@@ -17,13 +17,13 @@ def measure():
     model.tracker().update(slices[0])
     tracker = model.tracker()
     yield "First slice of a new geometry", f"{1000 * timed(tracker.update, slices[0])[1]:.0f} ms"
-    estimates, seconds = timed(tracker.track, slices)
+    estimates = tracker.track(slices)
     errors = np.array([case.errors(estimate, estimate.time, unseen) for estimate in estimates])
     yield "Unseen normal, fast and deep breaths: lungs and liver", f"{errors.mean():.2f} mm"
     yield "Unseen normal, fast and deep breaths: lesion", f"{errors[:, -1].mean():.2f} mm"
     flat = [sitk.Cast(slices[index][:, 0, :], sitk.sitkFloat32) for index in (0, 8)]
-    peer = np.median([timed(demons_filter(50).Execute, *flat)[1] for _ in range(5)])
-    ours = seconds / len(slices)
+    peer = fastest(demons_filter(50).Execute, *flat)
+    ours = fastest(tracker.track, slices) / len(slices)
     yield (
         "A 300x333 slice",
         f"{1000 * ours:.1f} ms; {peer / ours:.0f}x 50 iterations of 2-D demons ({1000 * peer:.0f} ms)",

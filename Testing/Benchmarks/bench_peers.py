@@ -46,7 +46,7 @@ def draw(results, path):
         axes.set(title=TITLES[kind], xlabel="Seconds a frame", ylabel="Mean error (mm)", xscale="log")
         axes.set(ylim=(0, 1.1 * axes.get_ylim()[1]), xlim=(axes.get_xlim()[0] / 2, 1.5 * axes.get_xlim()[1]))
         axes.xaxis.set_major_formatter("{x:g}")
-    figure.axes[0].legend(frameon=False, loc="upper left")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), frameon=False, loc="outside upper center", ncols=5)
     figure.supxlabel("Open: a peer's usual settings. Filled: its most accurate ones.", fontsize=9)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Software": None})
