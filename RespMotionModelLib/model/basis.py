@@ -58,16 +58,9 @@ class Basis:
 
 def combine(mean: Array, modes: Array, state: Array) -> Array:
     """mean + weights @ modes + shift, for a state that is the weights and then the shift."""
-    field = np.empty_like(mean)
-    run_in_slabs(
-        _combine,
-        len(mean),
-        mean.size // 4,
-        mean.reshape(len(mean), -1),
-        modes.reshape(len(modes), len(mean), -1),
-        state,
-        field.reshape(len(mean), -1),
-    )
+    planes, field = len(mean), np.empty(mean.shape, np.float32)
+    sources = mean.reshape(planes, -1), modes.reshape(len(modes), planes, -1)
+    run_in_slabs(_combine, planes, mean.size // 4, *sources, state, field.reshape(planes, -1))
     return field
 
 

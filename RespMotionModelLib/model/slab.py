@@ -33,11 +33,8 @@ def basis_around(slab: Grid, basis: Basis, spacing: float) -> tuple[Grid, Array,
     skip = np.where(stop - start > 2, np.maximum(np.round(spacing / np.array(basis.grid.spacing)), 1), 1).astype(int)
     box: Any = (..., *map(slice, start[::-1], stop[::-1] + skip[::-1] - 1, skip[::-1]), slice(None))
     mean, modes = np.ascontiguousarray(basis.mean[box]), np.ascontiguousarray(basis.modes[box])
-    return (
-        replace(basis.grid.cropped(start, stop), size=mean.shape[2::-1], spacing=tuple(skip * basis.grid.spacing)),
-        mean,
-        modes,
-    )
+    nodes = replace(basis.grid.cropped(start, stop), size=mean.shape[2::-1], spacing=tuple(skip * basis.grid.spacing))
+    return nodes, mean, modes
 
 
 def _box_around(slab: Grid, nodes: Grid) -> tuple[Array, Array]:
