@@ -75,13 +75,8 @@ def _check_output(options: Namespace) -> None:
     if output.exists() and output.is_dir() != options.writes_folder:
         kind = "folder" if options.writes_folder else "file"
         raise RespMotionError(f"{output} exists, and the output must be a {kind}. Choose another name.")
-    resumes = (output / "summary.csv").is_file() or any(output.glob("*/*-done.json"))
-    if (
-        not options.force
-        and not (options.command == "batch" and resumes)
-        and output.exists()
-        and (output.is_file() or any(output.iterdir()))
-    ):
+    resumes = options.command == "batch" and ((output / "summary.csv").is_file() or any(output.glob("*/*-done.json")))
+    if not options.force and not resumes and output.exists() and (output.is_file() or any(output.iterdir())):
         raise RespMotionError(f"{output} already exists. Choose another name, or add --force to overwrite it.")
 
 

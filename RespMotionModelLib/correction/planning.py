@@ -59,7 +59,8 @@ def itv(motion: Motion, target: sitk.Image, *, progress: Progress | None = None)
 
 def _carried(motion: Motion, labels: sitk.Image) -> tuple[Series, Grid]:
     """The labels in each frame, within the box that they reach, and the whole grid that this box is a part of."""
-    own, voxels, inside = Grid.of(labels), voxels_of(labels, "The label image"), labelled_points(labels)
+    own, voxels = Grid.of(labels), voxels_of(labels, "The label image")
+    inside = labelled_points(voxels, own)
     if len(inside) == 0:
         raise RespMotionError("The label image is empty. Draw the contour on the reference frame.")
     reached = (own.indices_at(deformation.move_points(inside)) for deformation in motion)
@@ -72,7 +73,6 @@ def _carried(motion: Motion, labels: sitk.Image) -> tuple[Series, Grid]:
         voxels, source, first, last = np.pad(voxels, 1), own.padded(), np.minimum(start, 0), np.maximum(stop, own.size)
     spare = np.ceil(_CONTOUR_MARGIN / np.array(own.spacing))
     box = own.cropped(np.clip(start - spare, first, last - 1), np.clip(stop + spare, first + 1, last))
-
     nodes = box.coarsened(_CONTOUR_NODES)
 
     def frame(index: int) -> sitk.Image:

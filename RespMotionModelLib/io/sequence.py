@@ -43,10 +43,8 @@ def sequence_frames(file: ImageFile) -> Callable[[int], sitk.Image] | None:
     known = (interleaved or "kinds: domain domain domain list" in lines) and (packed or "encoding: raw" in lines)
     if not known or "endian: little" not in lines or re.search(r"^(data ?file|\w+ ?skip):", header, re.MULTILINE):
         return None
-    grid, count = (
-        Grid(info.GetSize(), info.GetSpacing(), info.GetOrigin(), info.GetDirection()),
-        info.GetNumberOfComponents(),
-    )
+    grid = Grid(info.GetSize(), info.GetSpacing(), info.GetOrigin(), info.GetDirection())
+    count = info.GetNumberOfComponents()
     dtype = sitk.GetArrayFromImage(sitk.Image([1, 1, 1], info.GetPixelID())).dtype
     path, start, frame_bytes = file.path, len(header) + 2, grid.count * dtype.itemsize
     if packed or interleaved:
@@ -62,7 +60,7 @@ def sequence_frames(file: ImageFile) -> Callable[[int], sitk.Image] | None:
         raise RespMotionError(f"{file.path} is truncated. Copy it again.")
 
     def frame(index: int) -> sitk.Image:
-        with file.errors():
+        with file.errors():  # holding `file` also keeps its scratch folder
             voxels = np.fromfile(path, dtype, grid.count, offset=start + index * frame_bytes)
         return grid.image(voxels.reshape(grid.shape))
 
