@@ -8,8 +8,8 @@ import numpy as np
 from ..core.progress import Progress, portion
 from ..io.landmarks import read_landmarks
 from ..io.series import read_series
+from ..reports.validation import tolerances, write_validation
 from ..validation import leave_one_out
-from ..validation.report import tolerances, write_validation
 from .inputs import registered, trace_from
 from .main import Figures
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..core.errors import RespMotionError
 from ..core.progress import Progress, reporting
+from ..errors import RespMotionError
 from ..io.atomic import whole_file
 from ..io.images import IMAGE_ENDINGS, files_in, natural_order
 from ..io.sheets import read_lines

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 import numpy as np
 
+from ..applications.pet import match_pet, move_attenuation
 from ..core.progress import Progress
-from ..correction.pet import match_pet, move_attenuation
 from ..io.atomic import whole_files
 from ..io.images import read_image, write_image
 from ..io.series import write_series

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 import numpy as np
 import SimpleITK as sitk
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array
 from ..core.progress import Progress, portion, report
 from ..core.series import Series
+from ..errors import RespMotionError
 from ..io.atomic import whole_files
 from ..io.series import write_series
+from ..jobs.registration import register
 from ..model.motion_model import build_model
-from ..model.tracker import Estimate
 from ..phantom import Breathing, Phantom
-from ..registration.register import register
-from ..validation.pictures import Section, as_gif, as_png, new_figure, overlay, show
+from ..reports.pictures import Section, as_gif, as_png, new_figure, overlay, show
+from ..tracking.tracker import Estimate
 from .main import Figures
 
 _VOLUME_INTERVAL = 0.9  # seconds: one volume a heartbeat

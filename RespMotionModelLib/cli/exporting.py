@@ -3,10 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-from ..core.errors import RespMotionError
+from ..applications import planning
 from ..core.motion import Motion
 from ..core.progress import Progress, portion
-from ..correction import planning
+from ..errors import RespMotionError
 from ..io.archive import archive_kind
 from ..io.atomic import whole_files
 from ..io.dicom.writing import write_dicom_registrations, write_dicom_series

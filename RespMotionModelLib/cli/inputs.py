@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import RespMotionError
+from ..breathing.trace import Trace
+from ..breathing.trace_files import read_trace
 from ..core.motion import Motion
 from ..core.progress import Progress
 from ..core.series import Series
-from ..core.trace import Trace
+from ..errors import RespMotionError
 from ..io.archive import archive_kind
 from ..io.fields import read_motion
 from ..io.images import read_image
 from ..io.motion import load_motion
 from ..io.series import read_series
-from ..io.traces import read_trace
-from ..registration.register import register
+from ..jobs.registration import register
 
 
 def series_from(options: Namespace) -> Series:

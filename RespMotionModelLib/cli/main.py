@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import RespMotionError
 from ..core.progress import Progress
+from ..errors import RespMotionError
 from .parser import make_parser
 
 Figures = dict[str, Any]

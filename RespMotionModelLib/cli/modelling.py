@@ -6,17 +6,17 @@ from argparse import Namespace
 
 import numpy as np
 
-from ..core.errors import RespMotionError
 from ..core.grid import Grid
 from ..core.motion import Motion
 from ..core.progress import Progress, portion
 from ..core.series import Series, checked_frame
+from ..errors import RespMotionError
 from ..io.archive import archive_kind
 from ..io.atomic import whole_file
 from ..io.motion import load_motion, save_motion
 from ..io.tables import write_table
 from ..model.motion_model import MotionModel, build_model, load_model, moving_nodes
-from ..model.tracks import track_table
+from ..tracking.track import track_table
 from .inputs import motion_from, refuse, series_from, tracker_options
 from .main import Figures, plain
 

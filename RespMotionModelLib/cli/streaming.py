@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ..core.errors import RespMotionError
 from ..core.progress import Progress
+from ..errors import RespMotionError
 from ..io.igtl import Server, replay
 from ..io.series import read_series
-from ..model.live import LiveRun
+from ..jobs.live import LiveRun
 from ..model.motion_model import load_model
 from .inputs import tracker_options
 from .main import Figures

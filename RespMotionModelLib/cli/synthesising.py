@@ -8,10 +8,10 @@ from ..io.atomic import whole_files
 from ..io.images import read_image
 from ..io.motion import save_motion
 from ..io.series import read_series, write_series
+from ..reports.synthesis import write_synthesis_report
 from ..synthesis.remodel import remodel
 from ..synthesis.synthesize import synthesize as synthesize_phases
 from ..validation.artefacts import review_synthesis
-from ..validation.synthesis_report import write_synthesis_report
 from .inputs import registered
 from .main import Figures
 

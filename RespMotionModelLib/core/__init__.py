@@ -1,1 +1,1 @@
-"""Series, deformations, geometry, errors, progress and the kernels that the methods share."""
+"""Series, deformations, motions, geometry and progress."""

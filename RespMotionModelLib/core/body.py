@@ -3,9 +3,9 @@
 import numpy as np
 import scipy
 
-from .filters import shrink, smooth
 from .grid import Array, Grid
 from .images import intensity_range
+from .kernels.filters import shrink, smooth
 
 _SPACING = 5.0  # mm
 _AIR_LEVEL = 0.1  # of the intensity range

@@ -8,11 +8,11 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from .errors import RespMotionError, require_choice
+from ..errors import RespMotionError, require_choice
 from .grid import Array, Grid, as_points
 from .images import cast_like, is_label_image, voxels_of
-from .inversion import inverse_field, invert_points
-from .warping import sample, warp
+from .kernels.inversion import inverse_field, invert_points
+from .kernels.warping import sample, warp
 
 _INVERSE_SPACING = 3.4  # mm; the inverse bends between the field's nodes, so its own are closer
 

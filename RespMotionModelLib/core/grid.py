@@ -12,7 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import RespMotionError, require_choice
+from ..errors import RespMotionError, require_choice
 
 Array = NDArray[Any]
 

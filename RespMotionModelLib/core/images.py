@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from .errors import RespMotionError
+from ..errors import RespMotionError
 from .grid import Array, Grid
 
 _FEW_LABELS = 16

@@ -9,8 +9,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from ..errors import RespMotionError
 from .deformation import Deformation
-from .errors import RespMotionError
 from .grid import Array, Grid
 from .series import Series, checked_frame, checked_times
 

@@ -11,11 +11,11 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from .errors import RespMotionError
+from ..errors import RespMotionError
 from .grid import Array, Grid
 from .images import anatomy_of
+from .kernels.threads import map_threaded
 from .progress import Progress, reporting
-from .threads import map_threaded
 
 
 def checked_times(times: ArrayLike | None, count: int) -> Array | None:

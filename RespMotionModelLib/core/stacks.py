@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .errors import RespMotionError
+from ..errors import RespMotionError
 from .grid import Array, Grid
 
 SAME_PLACE = 0.05  # mm

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from .errors import RespMotionError
+from ..errors import RespMotionError
 from .grid import Array, Grid, as_points
 from .images import thinned, voxels_of
 

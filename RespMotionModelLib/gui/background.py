@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from numba.core import event
 
-from ..core.errors import Cancelled
 from ..core.progress import Progress
+from ..errors import Cancelled
 from ..mrml import RespMotionLogic
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import slicer
 
-from ..core.errors import Cancelled, RespMotionError
+from ..errors import Cancelled, RespMotionError
 
 
 def ensure_installed(requirements: Path, package: str) -> None:

@@ -3,10 +3,9 @@
 import time
 from typing import TYPE_CHECKING
 
-from ..core.errors import RespMotionError
 from ..core.grid import Grid
 from ..core.targets import target_points
-from ..model.tracks import track_table
+from ..errors import RespMotionError
 from ..mrml.models import model_of
 from ..mrml.nodes import FLIP, Node, add_node
 from ..mrml.plots import add_chart
@@ -15,6 +14,7 @@ from ..mrml.stage import Stage
 from ..mrml.tables import add_table
 from ..mrml.transforms import set_deformation
 from ..mrml.volumes import image_of
+from ..tracking.track import track_table
 from .actions.section import show_chart
 
 if TYPE_CHECKING:

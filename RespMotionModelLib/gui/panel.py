@@ -10,7 +10,7 @@ import qt
 import slicer
 import vtk
 
-from ..core.errors import Cancelled, RespMotionError
+from ..errors import Cancelled, RespMotionError
 from .controls import FILTERS, NEEDS, request
 from .dependencies import ensure_installed
 from .settings import Settings

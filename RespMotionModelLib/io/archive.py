@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
+from ..errors import RespMotionError
 from .atomic import PathLike, whole_file
 
 FORMAT_VERSION = 1

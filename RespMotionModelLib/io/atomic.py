@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..core.errors import RespMotionError
+from ..errors import RespMotionError
 
 PathLike = str | os.PathLike[str]
 

@@ -8,15 +8,15 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.deformation import Deformation
-from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Grid
-from ..core.inversion import inverse_field
+from ..core.kernels.inversion import inverse_field
+from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import resample_field
 from ..core.motion import Motion
 from ..core.on_demand import OnDemand
 from ..core.progress import Progress, reporting
 from ..core.series import Series, checked_frame
-from ..core.threads import map_threaded
-from ..core.warping import resample_field
+from ..errors import RespMotionError, require_choice
 from .atomic import PathLike, whole_files
 from .images import IMAGE_ENDINGS, ImageFile, files_in, itk_errors, write_image
 from .landmarks import TO_LPS

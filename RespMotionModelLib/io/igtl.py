@@ -17,10 +17,10 @@ import numpy as np
 import pyigtl
 import SimpleITK as sitk
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
 from ..core.progress import Progress, reporting
 from ..core.series import Series
+from ..errors import RespMotionError
 from .landmarks import TO_LPS
 
 _MOST_BYTES = 64 << 20  # in one message

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ..core.errors import RespMotionError
+from ..errors import RespMotionError
 from .atomic import PathLike, whole_file
 
 IMAGE_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")

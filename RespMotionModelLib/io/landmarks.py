@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Array, as_points
+from ..errors import RespMotionError, require_choice
 from .atomic import PathLike
 from .sheets import Sheet, read_lines
 

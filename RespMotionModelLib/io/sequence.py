@@ -10,9 +10,9 @@ from urllib.parse import unquote
 import numpy as np
 import SimpleITK as sitk
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
 from ..core.series import index_times, sequence_index
+from ..errors import RespMotionError
 from .atomic import PathLike, whole_file
 from .images import ImageFile
 

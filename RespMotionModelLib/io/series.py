@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
 from ..core.progress import Progress
 from ..core.series import Series
+from ..errors import RespMotionError
 from .atomic import PathLike
 from .images import IMAGE_ENDINGS, ImageFile, files_in, read_image, write_image
 from .sequence import sequence_frames, sequence_times, write_sequence

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array
+from ..errors import RespMotionError
 from .atomic import PathLike
 
 _MOST_BYTES = 200_000_000

@@ -1,1 +1,1 @@
-"""Motion models, and fitting them to slices."""
+"""Motion models: PCA, and the four techniques of the navigator paper."""

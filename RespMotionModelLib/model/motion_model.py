@@ -12,20 +12,21 @@ from numpy.typing import ArrayLike
 
 from ..core.body import find_body
 from ..core.deformation import Deformation
-from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
 from ..core.images import voxels_of
+from ..core.kernels.warping import resample, resample_field
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, report
 from ..core.series import Series, as_series, checked_frame
 from ..core.targets import Target, target_points
-from ..core.warping import resample, resample_field
+from ..errors import RespMotionError
 from ..io.archive import Source, pack_grid, read_archive, unpack_grid, write_archive
-from ..registration.register import register_to
-from .basis import Basis
+from ..registration.series_fit import register_to
+from ..tracking.basis import Basis
+from ..tracking.planes import Plane, choose_plane
+from ..tracking.state import State
+from ..tracking.tracker import Tracker
 from .pca import Components, principal_components
-from .planes import Plane, choose_plane
-from .tracker import Tracker
 
 MOST_MODES = 20
 """Modes that a model keeps. Those beyond the ones in use let it take in new frames without the old ones."""
@@ -111,7 +112,7 @@ class MotionModel:
             raise RespMotionError(
                 f"Expected {self.mode_count} weights, one for each mode, and found shape {values.shape}."
             )
-        return self.basis.deformation(values, None if drift is None else np.broadcast_to(drift, 3))
+        return self.basis.deformation(State(values, np.broadcast_to(0.0 if drift is None else drift, 3)))
 
     def tracker(self, **options: Any) -> Tracker:
         """A new tracker. See `Tracker` for the options."""

@@ -9,17 +9,18 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from ..breathing.navigator import diaphragm_navigator
+from ..breathing.trace import Trace
 from ..core.deformation import Deformation
-from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Array
 from ..core.motion import Motion
 from ..core.progress import Progress
-from ..core.trace import Trace
-from ..registration.diaphragm import diaphragm_navigator
-from .basis import Basis
+from ..errors import RespMotionError, require_choice
+from ..tracking.basis import Basis
+from ..tracking.state import State
+from ..tracking.tracker import Tracker
 from .motion_model import MOST_MODES, MotionModel, moving_nodes
 from .pca import FieldSpace
-from .tracker import Tracker
 
 TECHNIQUES = ("cycle-surrogate", "cycle-image", "pca-surrogate", "pca-image")
 
@@ -60,7 +61,7 @@ class _BySurrogate(Technique):
             raise RespMotionError(
                 "This technique is driven by the surrogate. Give its last three values as surrogate=."
             )
-        return self._basis.deformation(self._to_weights(values))
+        return self._basis.deformation(State(self._to_weights(values)))
 
 
 class Training:

@@ -7,9 +7,9 @@ import SimpleITK as sitk
 
 from ..core.grid import Array, Grid
 from ..core.images import voxels_of
+from ..core.kernels.warping import mask_on
 from ..core.progress import Progress
 from ..core.series import checked_frame
-from ..core.warping import mask_on
 from ..io.atomic import PathLike
 from ..validation.leave_one_out import MEASURES, Validation, validate
 from ..validation.lungs import segment_lungs
@@ -89,7 +89,7 @@ class CheckingJobs(Jobs):
                 motion, masks=[given.get(frame) for frame in range(len(motion))], progress=reporter, **options
             )
             if report is not None:
-                from ..validation.report import write_validation  # needs matplotlib, which Slicer does not bundle
+                from ..reports.validation import write_validation  # needs matplotlib, which Slicer does not bundle
 
                 write_validation(validation, report)
             return validation

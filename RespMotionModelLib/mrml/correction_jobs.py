@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..applications.pet import MatchedFrames, match_pet, move_attenuation
 from ..core.progress import Progress
 from ..core.series import Series
-from ..correction.pet import MatchedFrames, match_pet, move_attenuation
 from .jobs import Jobs
 from .models import model_of
 from .nodes import PREFIX, Node, linked

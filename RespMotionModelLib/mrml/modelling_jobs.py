@@ -8,11 +8,11 @@ from ..core.series import Series
 from ..core.targets import target_points
 from ..io.atomic import PathLike
 from ..io.series import read_series
+from ..jobs.registration import register
 from ..model.motion_model import build_model, load_model
-from ..model.planes import Plane
-from ..model.tracks import deformations_from, track_table
 from ..phantom.sample import sample_series
-from ..registration.register import register
+from ..tracking.planes import Plane
+from ..tracking.track import states_from, track_table
 from .jobs import Jobs
 from .models import add_model, model_of
 from .nodes import FLIP, PREFIX, Node, all_or_nothing, linked
@@ -114,6 +114,7 @@ class ModellingJobs(Jobs):
 
     def track_transforms(self, track: Node) -> Node:
         """A sequence with a transform for each row of a table from `track`."""
-        deformations = deformations_from(columns_of(track), model_of(linked(track, "model")))
+        basis = model_of(linked(track, "model")).basis
+        deformations = map(basis.deformation, states_from(columns_of(track), basis))
         with all_or_nothing(self.scene):
             return add_transforms(self.scene, deformations, "Tracked motion", linked(track, "slices"))

@@ -4,7 +4,7 @@ import base64
 import binascii
 import io
 
-from ..core.errors import RespMotionError
+from ..errors import RespMotionError
 from ..model.motion_model import MotionModel, load_model
 from .nodes import PREFIX, Node, add_node, require
 

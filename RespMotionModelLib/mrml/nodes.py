@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import vtk
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array
+from ..errors import RespMotionError
 
 Node = Any
 """An MRML node or scene. VTK's wrappers carry no types."""

@@ -4,10 +4,10 @@ from typing import Any
 
 import slicer
 
-from ..core.errors import require_choice
+from ..applications import planning
 from ..core.grid import Grid
 from ..core.progress import Progress
-from ..correction import planning
+from ..errors import require_choice
 from ..io.atomic import PathLike
 from ..io.dicom.writing import write_dicom_registrations, write_dicom_series
 from ..io.fields import read_motion, write_fields

@@ -5,8 +5,8 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array
+from ..errors import RespMotionError
 from .nodes import FLIP, Node, require, to_array
 from .volumes import image_of, voxels_and_grid
 

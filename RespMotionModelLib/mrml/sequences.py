@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array
 from ..core.series import index_times
+from ..errors import RespMotionError
 from .nodes import Node, require
 
 Index = tuple[str, str, list[str]]

@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.deformation import Deformation
-from ..model.tracks import states_from
+from ..tracking.track import states_from
 from .models import model_of
 from .nodes import Node, add_node, linked
 from .sequences import browser_of, items_of
@@ -86,9 +86,9 @@ class Stage:
 
     def move_to_row(self, track: Node, row: int) -> None:
         model = model_of(linked(track, "model"))
-        states = states_from(columns_of(track), model)
+        states = states_from(columns_of(track), model.basis)
         state = states[min(max(row, 0), len(states) - 1)]
-        set_deformation(self.transform, model.deformation(state[:-3], state[-3:]))
+        set_deformation(self.transform, model.deformation(*state))
 
     def move_to_phase(self, transforms: Node, place: float) -> None:
         """`place` runs from 0 to 1 over a closed cycle."""

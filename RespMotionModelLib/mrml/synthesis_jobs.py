@@ -82,7 +82,7 @@ class SynthesisJobs(Jobs):
         def work(reporter: Progress | None) -> SynthesisReview:
             review = review_synthesis(motion, series, target=centre, cine=slices, progress=reporter)
             if report is not None:
-                from ..validation.synthesis_report import write_synthesis_report  # needs matplotlib
+                from ..reports.synthesis import write_synthesis_report  # needs matplotlib
 
                 write_synthesis_report(review, report)
             return review

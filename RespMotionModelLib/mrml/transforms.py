@@ -14,9 +14,9 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
 from ..core.deformation import Deformation
-from ..core.errors import RespMotionError
 from ..core.grid import Array
 from ..core.motion import Motion
+from ..errors import RespMotionError
 from .nodes import FLIP, PREFIX, Node, add_node, linked, require, to_array, to_matrix
 from .sequences import fill_like, items_of
 from .volumes import series_of, voxels_and_grid

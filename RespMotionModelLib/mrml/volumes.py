@@ -8,9 +8,9 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
 from ..core.series import Series, sequence_index
+from ..errors import RespMotionError
 from .nodes import FLIP, PREFIX, Node, add_node, require, to_array, to_matrix
 from .sequences import fill, items_of, proxy_of, times_of
 

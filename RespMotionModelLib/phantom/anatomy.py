@@ -4,8 +4,8 @@ import numpy as np
 import scipy
 
 from ..core.grid import Array
-from ..core.interpolation import Triple, lerp, locate, transform, value
-from ..core.jit import inlined, kernel
+from ..core.kernels.interpolation import Triple, lerp, locate, transform, value
+from ..core.kernels.jit import inlined, kernel
 from .kinematics import APEX, cavity_level, cavity_radii, rest
 
 TISSUES = (

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Array
+from ..errors import RespMotionError, require_choice
 
 
 class Pattern(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 import SimpleITK as sitk
 
+from ..breathing.trace import Trace
 from ..core.grid import Array, Grid
-from ..core.trace import Trace
 
 _AMPLITUDE, _PERIOD = 10.0, 5.0
 

@@ -5,8 +5,8 @@ wall moves only with the ribs. `state` is `Breathing.state`.
 """
 
 from ..core.grid import Array
-from ..core.interpolation import Triple, lerp
-from ..core.jit import inlined, kernel
+from ..core.kernels.interpolation import Triple, lerp
+from ..core.kernels.jit import inlined, kernel
 
 APEX = 175.0
 _BACK = 100.0  # the patient lies on this plane

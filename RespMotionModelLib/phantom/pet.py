@@ -4,9 +4,9 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from ..core.filters import smooth
 from ..core.grid import Grid
 from ..core.images import voxels_of
+from ..core.kernels.filters import smooth
 from ..core.series import Series
 from .thorax import Phantom
 

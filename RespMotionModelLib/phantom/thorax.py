@@ -6,10 +6,10 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Array, Grid, as_points
+from ..core.kernels.threads import run_in_slabs
 from ..core.series import Series
-from ..core.threads import run_in_slabs
+from ..errors import RespMotionError, require_choice
 from .anatomy import CONTRASTS, LESION_CENTRE, ORGANS, TISSUES, draw, make_texture
 from .breathing import Breathing
 from .kinematics import carry

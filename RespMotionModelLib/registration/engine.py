@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.filters import apply_taps
 from ..core.grid import Array, Grid
-from ..core.jacobian import unfolded
-from ..core.threads import map_threaded
+from ..core.kernels.filters import apply_taps
+from ..core.kernels.jacobian import unfolded
+from ..core.kernels.threads import map_threaded
 from .level_fit import LevelFit
 from .modes import Modes
 from .pyramid import Level, level_spacings, shrunk
 from .settings import Settings
 
 
-class Approach(NamedTuple):
+class CoarseFit(NamedTuple):
     """A frame that has come down to the finest level, with the field to start from there."""
 
     fit: LevelFit
@@ -43,17 +43,17 @@ class Registration:
 
     def fit(self, voxels: Array) -> Array:
         """The field u on `nodes`, as [k, j, i, 3] in LPS mm, for which frame(x + u(x)) matches reference(x)."""
-        return self.finish(self.approach(voxels))
+        return self.finish(self.coarse_fit(voxels))
 
-    def approach(self, voxels: Array, modes: Modes | None = None) -> Approach:
+    def coarse_fit(self, voxels: Array, modes: Modes | None = None) -> CoarseFit:
         """Fit all levels but the finest: by way of `modes` if they explain the frame, which takes far fewer passes."""
         fits = list(map(LevelFit, self.levels, self._pyramid(voxels)))
         field = None if modes is None else self._from_modes(fits, modes)
-        return Approach(fits[0], self._from_rest(fits) if field is None else field, from_rest=field is None)
+        return CoarseFit(fits[0], self._from_rest(fits) if field is None else field, from_rest=field is None)
 
-    def finish(self, approach: Approach) -> Array:
-        """Refine an approach's field in place, and return it in the form that `fit` does."""
-        fit, field, from_rest = approach
+    def finish(self, coarse_fit: CoarseFit) -> Array:
+        """Refine a coarse fit's field in place on the finest level, and return it in the form that `fit` does."""
+        fit, field, from_rest = coarse_fit
         fit.refine(field, (self.settings.passes if from_rest else self.settings.passes_from_modes)[0])
         in_patient = np.einsum("akji,xa->kjix", field, self.nodes.axes[:, ::-1].astype(np.float32), order="C")
         return unfolded(in_patient, self.nodes)
@@ -62,7 +62,7 @@ class Registration:
         coarsest, field = len(fits) - 1, self._at_rest()
         for depth in range(coarsest, 0, -1):
             if depth < coarsest:
-                field = fits[depth].with_better_proposals(field)
+                field = fits[depth].with_better_candidates(field)
             fits[depth].refine(field, _at_depth(self.settings.passes, depth))
             field = self._finer(field, depth)
         return field

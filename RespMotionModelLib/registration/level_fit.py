@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.filters import apply_taps, smooth
 from ..core.grid import Array
-from ..core.threads import run_in_slabs
-from .matching import PULLS, TERMS, mean_terms, mismatch, pack_corners, warp_frame
+from ..core.kernels.filters import apply_taps, smooth
+from ..core.kernels.threads import run_in_slabs
+from .matching import GRADIENT_TERMS, TERMS, mean_terms, mismatch, pack_corners, warp_frame
 from .pyramid import Level
 from .settings import at_level
-from .smoothness import link_weights, relax, weighted_slopes
+from .smoothness import regularisation_weights, relax, weighted_slopes
 
-_HOP = 2  # nodes from which a displacement is proposed
+_HOP = 2  # nodes from which a displacement is taken as a candidate
 
 
 class LevelFit:
@@ -28,32 +28,32 @@ class LevelFit:
         """Improve `field` in place by Gauss-Newton passes."""
         level, settings = self._level, self._level.settings
         terms = np.empty((field.shape[1], TERMS, *field.shape[2:]), np.float32)
-        images = level.reference, self._warped, self._in_view, level.trust
+        images = level.reference, self._warped, self._in_view, level.mask
         layout = level.to_voxels, level.to_nodes[2], level.spans, level.per_mm
         scales = settings.outlier, level.mean_scale
         stiffness = at_level(settings.stiffness, level.spacing)
-        penalty = stiffness, settings.smooth_slope, settings.sliding_slope, settings.coupling, settings.stretch
+        regularisation = stiffness, settings.smooth_slope, settings.sliding_slope, settings.coupling, settings.stretch
         for done in range(passes):
-            if done % settings.passes_a_trend == 0:
-                trend = self._trend(field)
-            count = PULLS if done % settings.passes_a_curvature else TERMS
+            if done % settings.passes_a_mean_slope == 0:
+                mean_slope = self._mean_slope(field)
+            count = GRADIENT_TERMS if done % settings.passes_a_hessian else TERMS
             self._warp(field)
             run_in_slabs(mean_terms, len(terms), level.grid.count, *images, *layout, *scales, count, terms)
-            weights = link_weights(field, level.cell, level.links, trend, *penalty)
-            relax(field, terms, weights, level.cell, trend, settings.step, settings.sweeps)
+            weights = regularisation_weights(field, level.cell, level.links, mean_slope, *regularisation)
+            relax(field, terms, weights, level.cell, mean_slope, settings.step, settings.sweeps)
 
-    def with_better_proposals(self, field: Array) -> Array:
+    def with_better_candidates(self, field: Array) -> Array:
         """Let each node take rest, or a neighbour's displacement, where that matches clearly better.
 
         Coarse levels drag the chest wall along with the liver, too far for small steps to bring it back.
         """
         cost, seen = self._mismatch(field)
-        usual = cost / (seen + np.float32(1e-3))  # stands in for what a proposal moves out of view
+        usual = cost / (seen + np.float32(1e-3))  # stands in for what a candidate moves out of view
         best, result = usual - np.float32(self._level.settings.margin), field.copy()
-        for proposal in self._proposals(field):
-            cost, seen = self._mismatch(proposal)
+        for candidate in self._candidates(field):
+            cost, seen = self._mismatch(candidate)
             cost += (1 - seen) * usual
-            np.copyto(result, proposal, where=cost < best)
+            np.copyto(result, candidate, where=cost < best)
             np.minimum(best, cost, out=best)
         for axis in np.flatnonzero(self._level.free).tolist():  # a median of three removes lone choices
             before, after = _shifted(result, axis, -1), _shifted(result, axis, 1)
@@ -63,11 +63,11 @@ class LevelFit:
     def aligned(self, field: Array) -> tuple[Array, Array]:
         """The warped frame less the reference, and its weight: none out of view, and less the farther it has moved."""
         self._warp(field)
-        travel = np.average(np.square(field).sum(axis=0), weights=self._level.node_trust)
+        travel = np.average(np.square(field).sum(axis=0), weights=self._level.node_mask)
         residual = (self._warped - self._level.reference)[1:-1, 1:-1, 1:-1]
         return residual, self._in_view / np.float32(1 + travel / self._level.settings.near_reference**2)
 
-    def _proposals(self, field: Array) -> Iterator[Array]:
+    def _candidates(self, field: Array) -> Iterator[Array]:
         yield np.zeros_like(field)
         for axis in np.flatnonzero(self._level.free).tolist():
             yield _shifted(field, axis, -_HOP)
@@ -76,7 +76,7 @@ class LevelFit:
     def _mismatch(self, field: Array) -> Array:
         level = self._level
         self._warp(field)
-        return apply_taps(mismatch(level.reference, self._warped, self._in_view, level.trust), *level.to_nodes)
+        return apply_taps(mismatch(level.reference, self._warped, self._in_view, level.mask), *level.to_nodes)
 
     def _warp(self, field: Array) -> None:
         level = self._level
@@ -85,12 +85,12 @@ class LevelFit:
             warp_frame, len(self._packed), level.grid.count, self._packed, field, *layout, self._warped, self._in_view
         )
 
-    def _trend(self, field: Array) -> Array:
+    def _mean_slope(self, field: Array) -> Array:
         """[axis, component, node]: the mean slope around each node, leaving out slides. It is smooth, so made small."""
         level, settings, shape = self._level, self._level.settings, field.shape[1:]
         small = tuple(-(-size // 4) if free else size for size, free in zip(shape, level.free, strict=True))
-        slopes = weighted_slopes(field, level.cell, level.links, settings.trend_slope).reshape(3, 4, *shape)
-        sums = smooth(slopes, 0.9 * settings.trend_window * level.free, small)
+        slopes = weighted_slopes(field, level.cell, level.links, settings.steepest_in_mean).reshape(3, 4, *shape)
+        sums = smooth(slopes, 0.9 * settings.mean_slope_window * level.free, small)
         return smooth(sums[:, :3] / (sums[:, 3:] + 1e-6), 0, shape).reshape(3, 3, -1)
 
 

@@ -1,23 +1,23 @@
 """The data term: warp the frame, compare it with the reference, and sum the Gauss-Newton terms for each node.
 
 With residual r = frame(x + u) - reference(x), g the mean of both images' gradients, the Cauchy weight
-w = 1 / (1 + (r / c)^2) and each node's tent function t, a node's terms are the means of w g g' (H)
-and of w g r (b) under t.
+w = 1 / (1 + (r / c)^2) and each node's tent function t, a node's terms are the means under t of
+w g g', which is the Gauss-Newton Hessian H, and of w g r, which is the gradient b of the data term.
 Everything here is ordered k, j, i, and displacements are mm along those axes.
 """
 
 import numpy as np
 
-from ..core.filters import Taps, add_scaled, filter_rows
 from ..core.grid import Array
-from ..core.interpolation import lerp
-from ..core.jit import float32, inlined, int32, int64, kernel
+from ..core.kernels.filters import Taps, add_scaled, filter_rows
+from ..core.kernels.interpolation import lerp
+from ..core.kernels.jit import float32, inlined, int32, int64, kernel
 
 TERMS = 9
 """The terms at a node: H's kk, kj, ki, jj, ji and ii, then b's k, j and i."""
 
-PULLS = 3
-"""The last of them, which are b. H changes slowly, so most passes renew these alone."""
+GRADIENT_TERMS = 3
+"""The last of them, which are the gradient b. The Hessian changes slowly, so most passes renew these alone."""
 
 _FACTORS = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2), (0, 3), (1, 3), (2, 3))  # of g and r, in each term
 _STEPS = 30.0  # levels of a packed byte for each unit of normalised intensity
@@ -178,8 +178,8 @@ def _sum_plane(
     plane: Array,
 ) -> None:
     """Set plane[term, node j, voxel i] to the sums over one plane of voxels. `factors` is room for g, r and w."""
-    reference, warped, in_view, trust = images
-    _, height, width = trust.shape
+    reference, warped, in_view, mask = images
+    _, height, width = mask.shape
     steps = ((height + 2) * (width + 2), width + 2, 1)
     _clear(plane)
     for j in range(height):
@@ -189,11 +189,11 @@ def _sum_plane(
         at = (k + 1) * steps[0] + (j + 1) * steps[1] + lo + 1
         for axis in range(3):
             _slope(reference, warped, at, steps[axis], per_mm[axis], factors[axis, :count])
-        fixed, moved, seen, trusted = reference[at:], warped[at:], in_view[k, j, lo:], trust[k, j, lo:]
+        fixed, moved, seen, in_mask = reference[at:], warped[at:], in_view[k, j, lo:], mask[k, j, lo:]
         residual, weight = factors[3], factors[4, :count]
         for i in range(count):
             residual[i] = moved[i] - fixed[i]
-            weight[i] = seen[i] * trusted[i] / (_ONE + cauchy * residual[i] * residual[i])
+            weight[i] = seen[i] * in_mask[i] / (_ONE + cauchy * residual[i] * residual[i])
         j0, j1, towards_j = _between(to_voxels_j, j, plane.shape[1])
         for term in range(len(plane)):
             a, b = _FACTORS[TERMS - len(plane) + term]
@@ -207,7 +207,7 @@ def mean_terms(
     reference: Array,
     warped: Array,
     in_view: Array,
-    trust: Array,
+    mask: Array,
     to_voxels: tuple[Taps, Taps, Taps],
     to_nodes_i: Taps,
     spans: Array,
@@ -221,8 +221,8 @@ def mean_terms(
 
     `scale` turns the sums over k and j into means.
     """
-    (depth, _, width), (node_planes, _, node_rows, node_columns) = trust.shape, terms.shape
-    images = (reference.reshape(-1), warped.reshape(-1), in_view, trust)
+    (depth, _, width), (node_planes, _, node_rows, node_columns) = mask.shape, terms.shape
+    images = (reference.reshape(-1), warped.reshape(-1), in_view, mask)
     factors = np.empty((5, width), np.float32)
     plane = np.empty((count, node_rows, width), np.float32)
     sums = np.zeros((2, count * node_rows, width), np.float32)
@@ -248,14 +248,14 @@ def mean_terms(
 
 
 @kernel
-def mismatch(reference: Array, warped: Array, in_view: Array, trust: Array) -> Array:
+def mismatch(reference: Array, warped: Array, in_view: Array, mask: Array) -> Array:
     """For each voxel, r^2 / (r^2 + 1) times its weight, and that weight."""
-    result = np.empty((2, *trust.shape), np.float32)
-    for k, j in np.ndindex(trust.shape[:2]):
+    result = np.empty((2, *mask.shape), np.float32)
+    for k, j in np.ndindex(mask.shape[:2]):
         fixed, moved = reference[k + 1, j + 1, 1:], warped[k + 1, j + 1, 1:]
-        seen, trusted, cost, weight = in_view[k, j], trust[k, j], result[0, k, j], result[1, k, j]
+        seen, in_mask, cost, weight = in_view[k, j], mask[k, j], result[0, k, j], result[1, k, j]
         for i in range(len(cost)):
             squared = (moved[i] - fixed[i]) * (moved[i] - fixed[i])
-            weight[i] = seen[i] * trusted[i]
+            weight[i] = seen[i] * in_mask[i]
             cost[i] = weight[i] * squared / (squared + _ONE)
     return result

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.filters import apply_taps
 from ..core.grid import Array
+from ..core.kernels.filters import apply_taps
 from .pyramid import Level
 
 
@@ -17,7 +17,7 @@ class Modes:
 
     def __init__(self, fields: Sequence[Array], levels: Sequence[Level]) -> None:
         self._settings, stacked = levels[0].settings, np.array(fields)
-        self._shares = [level.node_trust / max(level.node_trust.sum(), 1e-9) for level in levels]
+        self._shares = [level.node_mask / max(level.node_mask.sum(), 1e-9) for level in levels]
         rows = (stacked * np.sqrt(self._shares[0])).reshape(len(fields), -1)
         leading = np.linalg.eigh(np.einsum("an,bn->ab", rows, rows).astype(float))[1][:, -self._settings.modes :]
         self._deepest = np.abs(leading[:, -1]).max() * np.sqrt(len(fields))

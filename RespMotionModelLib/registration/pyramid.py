@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.filters import Taps, apply_taps, shrink, smooth, tent_taps
 from ..core.grid import Array, Grid
 from ..core.images import intensity_range, thinned
-from ..core.warping import resample
+from ..core.kernels.filters import Taps, apply_taps, shrink, smooth, tent_taps
+from ..core.kernels.warping import resample
 from .settings import Settings, at_level
 
 _FAINTEST = 20  # per cent of the body, whose local spread is taken for noise
@@ -51,8 +51,8 @@ class Level:
         self.per_mm = (self.free / np.array(grid.spacing[::-1])).astype(np.float32)
         detail, self._spread = self.normalised(voxels)
         self.reference = np.pad(detail, 1, mode="edge")
-        self.trust = self._trust(*region)
-        self.spans = _spans(self.trust > 0)
+        self.mask = self._mask(*region)
+        self.spans = _spans(self.mask > 0)
 
         self.nodes = self._nodes()
         self.cell = np.array(self.nodes.spacing[::-1], np.float32)
@@ -68,9 +68,9 @@ class Level:
         self.links = self._links(apply_taps(voxels, *at_nodes))
 
     @cached_property
-    def node_trust(self) -> Array:
+    def node_mask(self) -> Array:
         """The share of the voxels around each node that count."""
-        return apply_taps(self.trust, *self.to_nodes)
+        return apply_taps(self.mask, *self.to_nodes)
 
     def taps_from(self, other: "Level") -> list[Taps]:
         """The filters that interpolate a field of another level at this one's nodes."""
@@ -82,11 +82,11 @@ class Level:
 
         Where its own detail stands clear of the noise, their registration's errors would cost more than they bring.
         """
-        total, weights = np.zeros_like(self.trust), np.ones_like(self.trust)
+        total, weights = np.zeros_like(self.mask), np.ones_like(self.mask)
         for residual, weight in aligned:
             total += weight * residual
             weights += weight
-        noise = np.percentile(thinned(self._spread[self.trust > 0]), _FAINTEST)
+        noise = np.percentile(thinned(self._spread[self.mask > 0]), _FAINTEST)
         faint = np.minimum(np.square(np.float32(self.settings.faint * noise) / self._spread), 1)
         self.reference[1:-1, 1:-1, 1:-1] += faint * total / weights
 
@@ -100,7 +100,7 @@ class Level:
         detail /= spread
         return detail, spread
 
-    def _trust(self, region: Array, region_grid: Grid) -> Array:
+    def _mask(self, region: Array, region_grid: Grid) -> Array:
         """1 in the region and for a voxel or so around it, and 0 elsewhere."""
         coarse = region_grid.coarsened(self.spacing)
         return (resample(shrink(region, coarse.shape), coarse, self.grid) > 0.02).astype(np.float32)

@@ -6,11 +6,11 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..core.body import find_body
-from ..core.errors import RespMotionError
-from ..core.filters import shrink
 from ..core.grid import Array, Grid, as_points
 from ..core.images import voxels_of
-from ..core.warping import mask_on
+from ..core.kernels.filters import shrink
+from ..core.kernels.warping import mask_on
+from ..errors import RespMotionError
 
 _SPACING = 3.0  # mm
 

@@ -8,47 +8,83 @@ starts from does not depend on the number of threads.
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from ..core.grid import Array
-from ..core.progress import Progress, portion, reporting
-from ..core.series import scattered
-from ..core.threads import map_threaded
-from .engine import Approach, Registration
-from .modes import Modes
+import numpy as np
+import SimpleITK as sitk
 
+from ..core.grid import Array, Grid
+from ..core.images import voxels_of
+from ..core.kernels.threads import map_threaded
+from ..core.progress import Progress, portion, report, reporting
+from ..core.series import Series, scattered
+from ..errors import RespMotionError
+from .engine import CoarseFit, Registration
+from .modes import Modes
+from .region import around_body
+
+_MOST_FIELD_BYTES = 16e9
 _MOST_LEARNED = 24  # fields
 
 
-def fit_series(
+def register_to(
+    reference: sitk.Image,
+    series: Series,
+    *,
+    region: tuple[Array, Grid] | None = None,
+    at_rest: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[Array, Grid]:
+    """The fields from `reference` to each frame, and their grid. The frame `at_rest` is the reference itself."""
+    report(progress, 0, "Registering")
+    voxels, grid = voxels_of(reference), Grid.of(reference)
+    if not series.grid.matches(grid):
+        raise RespMotionError(
+            f"The frames have {series.grid}, but the reference has {grid}. Resample them to its grid."
+        )
+    registration = Registration(voxels, grid, region or around_body(voxels, grid))
+    nodes = registration.nodes
+    if (needed := 12 * len(series) * nodes.count) > _MOST_FIELD_BYTES:
+        raise RespMotionError(
+            f"The motion of {len(series)} frames would take {needed / 1e9:.0f} GB, and the limit is "
+            f"{_MOST_FIELD_BYTES / 1e9:.0f} GB. Register a part of the series."
+        )
+    fields = np.zeros((len(series), *nodes.shape, 3), np.float32)
+    others = [index for index in range(len(series)) if index != at_rest]
+    for index, field in _fit_series(registration, series.voxels, others, progress):
+        fields[index] = field
+    return fields, nodes
+
+
+def _fit_series(
     registration: Registration, load: Callable[[int], Array], frames: Sequence[int], progress: Progress | None
 ) -> Iterator[tuple[int, Array]]:
     """Yield each of the frames with its field, in no set order."""
     fewest, most = registration.settings.pilots
     pilots = [frames[place] for place in scattered(len(frames), min(max(len(frames) // 2, fewest), most))]
     head_start = 0.5 * len(pilots) / len(frames)
-    approached = map_threaded(lambda frame: registration.approach(load(frame)), pilots)
-    approaches = list(reporting(approached, len(pilots), portion(progress, 0, head_start), "Registering"))
+    started = map_threaded(lambda frame: registration.coarse_fit(load(frame)), pilots)
+    coarse_fits = list(reporting(started, len(pilots), portion(progress, 0, head_start), "Registering"))
     if len(pilots) >= fewest:
-        registration.levels[0].average_with(map_threaded(lambda each: each.fit.aligned(each.field), approaches))
-    found = _in_waves(registration, load, dict(zip(pilots, approaches, strict=True)), frames)
+        registration.levels[0].average_with(map_threaded(lambda each: each.fit.aligned(each.field), coarse_fits))
+    found = _in_waves(registration, load, dict(zip(pilots, coarse_fits, strict=True)), frames)
     return reporting(found, len(frames), portion(progress, head_start, 1), "Registering")
 
 
 def _in_waves(
-    registration: Registration, load: Callable[[int], Array], pilots: dict[int, Approach], frames: Sequence[int]
+    registration: Registration, load: Callable[[int], Array], pilots: dict[int, CoarseFit], frames: Sequence[int]
 ) -> Iterator[tuple[int, Array]]:
     """Finish the pilots, then the other frames. The modes learn from each frame that had to start from rest."""
 
     def fit(frame: int, modes: Modes | None) -> tuple[Array, Array | None]:
-        approach = pilots.pop(frame, None) or registration.approach(load(frame), modes)
-        return registration.finish(approach), approach.field if approach.from_rest else None
+        coarse_fit = pilots.pop(frame, None) or registration.coarse_fit(load(frame), modes)
+        return registration.finish(coarse_fit), coarse_fit.field if coarse_fit.from_rest else None
 
     wave, waiting = list(pilots), [frame for frame in frames if frame not in pilots]
     learned, modes = list[Array](), None
     while wave:
         before = len(learned)
-        for frame, (field, lesson) in zip(wave, map_threaded(partial(fit, modes=modes), wave), strict=True):
-            if lesson is not None and len(learned) < _MOST_LEARNED:
-                learned.append(lesson)
+        for frame, (field, from_rest) in zip(wave, map_threaded(partial(fit, modes=modes), wave), strict=True):
+            if from_rest is not None and len(learned) < _MOST_LEARNED:
+                learned.append(from_rest)
             yield frame, field
         wave, waiting = waiting[: 2 * len(wave)], waiting[2 * len(wave) :]
         if wave and len(learned) > before:

@@ -31,7 +31,7 @@ class Settings:
     floor: float = 0.006  # least local spread, as a part of the intensity range
     outlier: float = 2.3  # residual at which a voxel's weight is halved
 
-    # The penalty on slopes of the field
+    # The regularisation of the field's slopes
     stiffness: tuple[float, float] = (0.34, -0.15)
     smooth_slope: float = 0.06  # below this the penalty is quadratic
     sliding_slope: float = 0.19  # above this it grows only as a logarithm
@@ -39,15 +39,15 @@ class Settings:
     stretch: float = 0.7  # quadratic penalty on stretching, which is never a slide
     edge_gain: float = 18.0  # how much an edge in the reference frees shear across it
     edge_floor: float = 0.17  # added to intensities, as a part of their range, before their ratio is taken
-    trend_window: float = 6.0  # sigma, in cells, of the mean slope that goes free
-    trend_slope: float = 0.24  # steeper slopes are slides, and stay out of the mean
+    mean_slope_window: float = 6.0  # sigma, in cells, of the mean slope that goes free
+    steepest_in_mean: float = 0.24  # steeper slopes are slides, and stay out of the mean
 
     # Solving
-    step: float = 1.1  # a node's own terms overstate the curvature, so longer steps are safe
-    passes_a_curvature: int = 8  # it changes slowly, and takes most of the summing
-    passes_a_trend: int = 2
+    step: float = 1.1  # a node's own terms overstate the Hessian, so longer steps are safe
+    passes_a_hessian: int = 8  # it changes slowly, and takes most of the summing
+    passes_a_mean_slope: int = 2
     sweeps: int = 10
-    margin: float = 0.015  # fall in mismatch for which a node takes a proposed displacement
+    margin: float = 0.015  # fall in mismatch for which a node takes a candidate displacement
 
 
 def at_level(setting: tuple[float, float], spacing: float) -> float:

@@ -1,4 +1,4 @@
-"""The penalty on the field, and the linear solver that balances it against the data term.
+"""The regularisation of the displacement field, and the linear solver that balances it against the data term.
 
 Each link between neighbouring nodes has a slope s: the difference of their displacements over their distance, less
 the mean slope of the neighbourhood, so that an even stretch of the lung is free. Its penalty is quadratic for small
@@ -10,7 +10,7 @@ Arrays are flat over the nodes, so that every loop is long and vectorises. A lin
 import numpy as np
 
 from ..core.grid import Array
-from ..core.jit import float32, inlined, kernel
+from ..core.kernels.jit import float32, inlined, kernel
 
 _ONE = float32(1)
 _DAMPING = float32(6e-5)  # holds still what neither the images nor the neighbours pin down
@@ -51,11 +51,11 @@ def weighted_slopes(field: Array, cell: Array, links: Array, steep: float) -> Ar
 
 
 @kernel
-def link_weights(
+def regularisation_weights(
     field: Array,
     cell: Array,
     links: Array,
-    trend: Array,
+    mean_slope: Array,
     stiffness: float,
     smooth: float,
     sliding: float,
@@ -70,7 +70,7 @@ def link_weights(
     slopes, count, pad = _slopes(field, cell, links), links.shape[1], _strides(field)[0]
     squares, weights = np.zeros((3, count), np.float32), np.zeros((3, 2, pad + count), np.float32)
     for axis, component in np.ndindex(3, 3):
-        square, slope, mean, link = squares[axis], slopes[axis, component], trend[axis, component], links[axis]
+        square, slope, mean, link = squares[axis], slopes[axis, component], mean_slope[axis, component], links[axis]
         for n in range(count):
             square[n] += (slope[n] - mean[n]) * (slope[n] - mean[n]) * float32(link[n] > 0)
     floor, knee, mix, rigid = float32(smooth**2), float32(sliding**-2), float32(coupling), float32(stretch)
@@ -86,8 +86,8 @@ def link_weights(
 
 
 @kernel
-def _node_systems(field: Array, terms: Array, step: float, blocks: Array, pulls: Array) -> None:
-    """Set each node's 3x3 block to H, and its pull to H u - b."""
+def _node_systems(field: Array, terms: Array, step: float, blocks: Array, right_sides: Array) -> None:
+    """Set each node's 3x3 block to the Hessian H, and its right-hand side to H u - b."""
     plane, shorter = _strides(field)[0], float32(1 / step)
     flat_terms, flat_field = terms.reshape(len(terms), -1, plane), field.reshape(3, -1, plane)
     for k in range(len(terms)):
@@ -99,9 +99,9 @@ def _node_systems(field: Array, terms: Array, step: float, blocks: Array, pulls:
         u, v, w = flat_field[0, k], flat_field[1, k], flat_field[2, k]
         for row, (first, second, third) in enumerate(((0, 1, 2), (1, 3, 4), (2, 4, 5))):
             a, b, c = blocks[first, k * plane :], blocks[second, k * plane :], blocks[third, k * plane :]
-            pull, gradient = pulls[row, k * plane :], flat_terms[k, 6 + row]
+            right_side, gradient = right_sides[row, k * plane :], flat_terms[k, 6 + row]
             for n in range(plane):
-                pull[n] = a[n] * u[n] + b[n] * v[n] + c[n] * w[n] - gradient[n]
+                right_side[n] = a[n] * u[n] + b[n] * v[n] + c[n] * w[n] - gradient[n]
 
 
 @kernel
@@ -116,25 +116,25 @@ def _invert_blocks(blocks: Array) -> None:
 
 
 @kernel
-def relax(field: Array, terms: Array, weights: Array, cell: Array, trend: Array, step: float, sweeps: int) -> None:
+def relax(field: Array, terms: Array, weights: Array, cell: Array, mean_slope: Array, step: float, sweeps: int) -> None:
     """Move `field` towards the balance of the data terms and the springs, by Chebyshev-accelerated Jacobi sweeps."""
     strides, flat = _strides(field), field.reshape(3, -1)
     (pad, row, _), count = strides, flat.shape[1]
     blocks = np.empty((6, count), np.float32)
-    pulls = np.empty((3, count), np.float32)
+    right_sides = np.empty((3, count), np.float32)
     totals = np.empty((3, count), np.float32)
-    _node_systems(field, terms, step, blocks, pulls)
+    _node_systems(field, terms, step, blocks, right_sides)
     for axis, component in np.ndindex(3, 3):
         stride, length = strides[axis], cell[axis]
-        spring, mean = weights[axis, int(axis == component), pad:], trend[axis, component]
-        diagonal, pull = blocks[(0, 3, 5)[component]], pulls[component]
+        spring, mean = weights[axis, int(axis == component), pad:], mean_slope[axis, component]
+        diagonal, right_side = blocks[(0, 3, 5)[component]], right_sides[component]
         for n in range(count):
             diagonal[n] += spring[n]
-            pull[n] -= spring[n] * mean[n] * length
-        diagonal, pull = diagonal[stride:], pull[stride:]
-        for n in range(len(pull)):
+            right_side[n] -= spring[n] * mean[n] * length
+        diagonal, right_side = diagonal[stride:], right_side[stride:]
+        for n in range(len(right_side)):
             diagonal[n] += spring[n]
-            pull[n] += spring[n] * mean[n] * length
+            right_side[n] += spring[n] * mean[n] * length
     _invert_blocks(blocks)
 
     estimates = np.zeros((2, 3, count + 2 * pad), np.float32)
@@ -143,7 +143,7 @@ def relax(field: Array, terms: Array, weights: Array, cell: Array, trend: Array,
     momentum = 1.0
     for sweep in range(sweeps):
         for component in range(3):
-            u, total, pull = estimates[sweep % 2, component], totals[component], pulls[component]
+            u, total, right_side = estimates[sweep % 2, component], totals[component], right_sides[component]
             wk = weights[0, int(component == 0)]
             wj = weights[1, int(component == 1)]
             wi = weights[2, int(component == 2)]
@@ -151,7 +151,7 @@ def relax(field: Array, terms: Array, weights: Array, cell: Array, trend: Array,
             u0, u1, u2, u3, u4, u5 = u[2 * pad :], u, u[pad + row :], u[pad - row :], u[pad + 1 :], u[pad - 1 :]
             for n in range(count):
                 total[n] = (
-                    pull[n]
+                    right_side[n]
                     + w0[n] * u0[n]
                     + w1[n] * u1[n]
                     + w2[n] * u2[n]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..core.filters import smooth
 from ..core.grid import Array, Grid
 from ..core.images import thinned
+from ..core.kernels.filters import smooth
+from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import spline_coefficients, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
-from ..core.threads import map_threaded
-from ..core.warping import spline_coefficients, warp
 
 _OUTLIER = 2.5  # times the usual difference between a phase and the median
 _WEIGHT_SPACING = 2.0  # mm, as is the blur of those differences

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.errors import RespMotionError
 from ..core.grid import Array
+from ..errors import RespMotionError
 from ..model.pca import principal_components
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Grid
 from ..core.motion import Motion
 from ..core.progress import Progress, report
+from ..errors import RespMotionError, require_choice
 from .polynomial import polynomial_fields
 from .slabs import robust_fields
 

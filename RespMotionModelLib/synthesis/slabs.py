@@ -5,17 +5,17 @@ It works on displacements from end-exhale. Breaths of any depth start from there
 
 import numpy as np
 
-from ..core.errors import RespMotionError
-from ..core.filters import shrink
 from ..core.grid import Array, Grid
 from ..core.images import thinned
-from ..core.inversion import inverse_field, invert_points
-from ..core.jacobian import unfolded
+from ..core.kernels.filters import shrink
+from ..core.kernels.inversion import inverse_field, invert_points
+from ..core.kernels.jacobian import unfolded
+from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import resample_field, sample, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, report
 from ..core.series import Series
-from ..core.threads import map_threaded
-from ..core.warping import resample_field, sample, warp
+from ..errors import RespMotionError
 from ..model.motion_model import moving_nodes
 from ..model.pca import principal_components
 from ..registration.engine import Registration

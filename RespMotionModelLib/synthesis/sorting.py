@@ -7,16 +7,16 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from ..core.errors import RespMotionError, require_choice
+from ..breathing.cycles import amplitude_phases, breathing_period, inhale_peaks, phase_distance, phases_at
+from ..breathing.slice_signals import PositionSignals, position_signals, signed_changes
+from ..breathing.trace import Trace
 from ..core.grid import Array, Grid
 from ..core.images import cast_like, voxels_of
+from ..core.kernels.threads import map_threaded
 from ..core.progress import Progress, portion, reporting
 from ..core.series import Series, as_series
 from ..core.stacks import stack
-from ..core.threads import map_threaded
-from ..core.trace import Trace
-from .cycles import amplitude_phases, breathing_period, inhale_peaks, phase_distance, phases_at
-from .surrogates import PositionSignals, position_signals, signed_changes
+from ..errors import RespMotionError, require_choice
 
 _ASSUMED_INTERVAL = 1 / 3  # seconds between slices that come without times
 _FEWEST_FRAMES = 4  # at a position

@@ -6,15 +6,15 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..core.deformation import Deformation
-from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid
 from ..core.images import cast_like, is_label_image, thinned, voxels_of
-from ..core.jacobian import jacobian as jacobian_of
+from ..core.kernels.jacobian import jacobian as jacobian_of
+from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import resample, spline_coefficients, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
 from ..core.series import Series
-from ..core.threads import map_threaded
-from ..core.warping import resample, spline_coefficients, warp
+from ..errors import RespMotionError
 from .anatomy import average_anatomy
 
 _MOST_PHASES = 1000

@@ -6,12 +6,12 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..core.errors import RespMotionError
+from ..breathing.cycles import breathing_period, inhale_peaks, phases_at
 from ..core.grid import Array, as_points
+from ..core.kernels.warping import resample, spline_coefficients, warp
 from ..core.progress import Progress, reporting
 from ..core.series import Series, checked_frame
-from ..core.warping import resample, spline_coefficients, warp
-from .cycles import breathing_period, inhale_peaks, phases_at
+from ..errors import RespMotionError
 
 DIRECTIONS = {"SI": 2, "AP": 1, "ML": 0}
 

@@ -1,1 +1,1 @@
-"""Measures of accuracy, and the reports that show them."""
+"""Lung masks, measures of accuracy, and the leave-one-out test."""

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.body import busiest_point
-from ..core.errors import RespMotionError
-from ..core.filters import smooth
 from ..core.grid import Array, Grid, as_points
 from ..core.images import voxels_of
+from ..core.kernels.filters import smooth
+from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import resample
 from ..core.motion import Motion
 from ..core.progress import Progress, portion
 from ..core.series import Series
-from ..core.threads import map_threaded
-from ..core.warping import resample
+from ..errors import RespMotionError
 from ..model.motion_model import moving_nodes
 from ..model.pca import Components, principal_components
 from ..synthesis.trajectories import Agreement, compare_trajectories, cycle_in_step, track_template

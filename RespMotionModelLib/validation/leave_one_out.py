@@ -10,16 +10,16 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..core.deformation import Deformation
-from ..core.errors import RespMotionError, require_choice
 from ..core.grid import Array, Grid
 from ..core.images import thinned, voxels_of
-from ..core.jacobian import jacobian
+from ..core.kernels.jacobian import jacobian
+from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import mask_on, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
-from ..core.threads import map_threaded
-from ..core.warping import mask_on, warp
-from ..model.planes import Plane
+from ..errors import RespMotionError, require_choice
 from ..model.techniques import PRECURSOR_LAG, TECHNIQUES, Surrogate, Training
+from ..tracking.planes import Plane
 from .lungs import lung_share
 from .measures import Surface, correlation, inverse_consistency, landmark_error, overlap
 

@@ -9,10 +9,10 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..core.deformation import Deformation
-from ..core.errors import RespMotionError
 from ..core.grid import Array, Grid, as_points
 from ..core.images import voxels_of
-from ..core.jacobian import jacobian
+from ..core.kernels.jacobian import jacobian
+from ..errors import RespMotionError
 
 _MOST_SURFACE_SAMPLES = 20_000
 

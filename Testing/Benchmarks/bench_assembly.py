@@ -11,12 +11,12 @@ import RespMotionModelLib as rmm
 
 KERNELS = {
     "registration.matching": ("pack_corners", "warp_frame", "mean_terms", "mismatch"),
-    "registration.smoothness": ("weighted_slopes", "link_weights", "relax"),
-    "core.filters": ("_filter",),
-    "core.warping": ("_warp",),
-    "core.inversion": ("_invert_runs",),
-    "model.basis": ("_combine",),
-    "model.tiles": ("predict", "centred_products", "judge", "tile_motions", "onto_state"),
+    "registration.smoothness": ("weighted_slopes", "regularisation_weights", "relax"),
+    "core.kernels.filters": ("_filter",),
+    "core.kernels.warping": ("_warp",),
+    "core.kernels.inversion": ("_invert_runs",),
+    "tracking.basis": ("_combine",),
+    "tracking.tiles": ("predict", "centred_products", "tile_equations", "tile_motions", "normal_equations"),
 }
 
 # A label, straight code, and a jump back to that label.

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import qt
 
-from ...core.errors import RespMotionError
+from ...errors import RespMotionError
 from ...mrml.nodes import PREFIX, linked
 from ...mrml.plots import add_chart
 from ...mrml.stage import play, show_volume

@@ -3,8 +3,8 @@
 import numpy as np
 import qt
 
-from ...core.errors import RespMotionError
-from ...io.traces import read_trace
+from ...breathing.trace_files import read_trace
+from ...errors import RespMotionError
 from ...mrml.nodes import PREFIX, linked
 from ...mrml.plots import add_chart
 from ...mrml.tables import add_table

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import qt
 import slicer
 
-from ...core.errors import Cancelled
-from ...core.trace import Trace
+from ...breathing.trace import Trace
+from ...errors import Cancelled
 from ...mrml.nodes import PREFIX, Node, linked
 from ...mrml.sequences import browser_of
 from ...mrml.stage import Stage, play, show_volume

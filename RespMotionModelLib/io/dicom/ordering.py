@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...core.errors import RespMotionError
 from ...core.grid import Array
+from ...errors import RespMotionError
 from .slices import Slice
 
 _HALF_DAY = 43200

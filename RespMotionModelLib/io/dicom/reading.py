@@ -12,11 +12,11 @@ from typing import TypeVar
 import numpy as np
 import SimpleITK as sitk
 
-from ...core.errors import RespMotionError
 from ...core.grid import Grid
 from ...core.progress import Progress, reporting
 from ...core.series import Series
 from ...core.stacks import stack
+from ...errors import RespMotionError
 from .ordering import PHASE_KEYS, clock_of, frame_times, ordered
 from .slices import Slice, read_slices
 

@@ -14,8 +14,8 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.errors import InvalidDicomError
 
-from ...core.errors import RespMotionError
 from ...core.grid import Array, Grid
+from ...errors import RespMotionError
 from ..images import MOST_COMPRESSION, itk_errors
 
 _TEXTS = (

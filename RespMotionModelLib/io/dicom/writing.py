@@ -11,12 +11,12 @@ from pydicom.dataset import Dataset, FileDataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 
 from ... import __version__
-from ...core.errors import RespMotionError
 from ...core.grid import Array
 from ...core.images import voxels_of
 from ...core.motion import Motion
 from ...core.progress import Progress, reporting
 from ...core.series import Series
+from ...errors import RespMotionError
 from ..atomic import PathLike, whole_files
 from .slices import read_slices
 

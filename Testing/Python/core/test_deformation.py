@@ -7,8 +7,8 @@ from scipy import ndimage
 from support import OBLIQUE, array, centred_grid, distances, wave
 
 import RespMotionModelLib as rmm
-from RespMotionModelLib.core.jacobian import jacobian, unfolded
-from RespMotionModelLib.core.warping import spline_coefficients, warp
+from RespMotionModelLib.core.kernels.jacobian import jacobian, unfolded
+from RespMotionModelLib.core.kernels.warping import spline_coefficients, warp
 
 POINTS = np.random.default_rng(0).uniform(-35, 35, (300, 3))
 

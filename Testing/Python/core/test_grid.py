@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import RespMotionModelLib as rmm
-from RespMotionModelLib.core.filters import smooth
+from RespMotionModelLib.core.kernels.filters import smooth
 
 
 def triples(elements):

@@ -4,7 +4,7 @@ import SimpleITK as sitk
 from support import SMALL, array, centred_grid, distances, liver_case, ncc
 
 import RespMotionModelLib as rmm
-from RespMotionModelLib.core.jacobian import jacobian
+from RespMotionModelLib.core.kernels.jacobian import jacobian
 
 PHANTOM = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"), seed=2)
 INHALE = 2.1

@@ -14,10 +14,10 @@ def learned(case):
     """A registration to the case's reference, and the modes of its first breath."""
     reference, grid = voxels_of(case.motion.reference), case.series.grid
     registration = Registration(reference, grid, around_body(reference, grid))
-    approaches = [registration.approach(case.series.voxels(frame)) for frame in range(5)]
-    for approach in approaches:
-        registration.finish(approach)
-    return registration, Modes([approach.field for approach in approaches], registration.levels)
+    coarse_fits = [registration.coarse_fit(case.series.voxels(frame)) for frame in range(5)]
+    for coarse_fit in coarse_fits:
+        registration.finish(coarse_fit)
+    return registration, Modes([coarse_fit.field for coarse_fit in coarse_fits], registration.levels)
 
 
 def test_a_series_is_more_accurate_than_its_pairs():
@@ -33,12 +33,12 @@ def test_a_series_is_more_accurate_than_its_pairs():
 def test_the_modes_lose_nothing_and_leave_a_far_deeper_breath_alone(case, learned, deep, time, from_rest):
     registration, modes = learned
     voxels = voxels_of(deep.image(time))
-    approach = registration.approach(voxels, modes)
+    coarse_fit = registration.coarse_fit(voxels, modes)
     found, plain = (
         case.errors(rmm.Deformation(field, registration.nodes), time, deep).mean()
-        for field in (registration.finish(approach), registration.fit(voxels))
+        for field in (registration.finish(coarse_fit), registration.fit(voxels))
     )
-    assert approach.from_rest == from_rest
+    assert coarse_fit.from_rest == from_rest
     assert found < 1.1 * plain
 
 
@@ -46,7 +46,7 @@ def test_the_modes_lose_nothing_and_leave_a_far_deeper_breath_alone(case, learne
 def test_a_patient_who_shifts_is_followed(case, learned, voxels):
     registration, modes = learned
     shifted = np.roll(array(case.series[10]), voxels, axis=2).astype(np.float32)
-    deformation = rmm.Deformation(registration.finish(registration.approach(shifted, modes)), registration.nodes)
+    deformation = rmm.Deformation(registration.finish(registration.coarse_fit(shifted, modes)), registration.nodes)
     truth = case.phantom.move_points(case.points, case.rest, case.times[10]) + np.array([5 * voxels, 0, 0])
     assert distances(deformation.move_points(case.points), truth).mean() < 1.5
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import RespMotionModelLib as rmm
-from RespMotionModelLib.validation.page import Page
-from RespMotionModelLib.validation.report import tolerances
+from RespMotionModelLib.reports.page import Page
+from RespMotionModelLib.reports.validation import tolerances
 
 
 @pytest.fixture(scope="module")

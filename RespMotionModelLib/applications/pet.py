@@ -1,0 +1,129 @@
+"""Motion correction of reconstructed PET frames (King et al., 2012, section 3.4)."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from ..core.deformation import Deformation
+from ..core.grid import Array
+from ..core.images import voxels_of
+from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import warp
+from ..core.on_demand import OnDemand
+from ..core.progress import Progress, reporting
+from ..core.series import Series, as_series
+from ..errors import RespMotionError
+from ..model.motion_model import MotionModel
+from ..tracking.state import State
+from ..tracking.track import states_from
+
+_STEPS_A_FRAME = 16
+_FARTHEST_SLICE = 1.0  # seconds from any moment of a PET frame
+
+
+def correct_pet(
+    frames: Series | Iterable[sitk.Image],
+    deformations: Sequence[Deformation],
+    durations: ArrayLike | None = None,
+    *,
+    progress: Progress | None = None,
+) -> sitk.Image:
+    """Bring each frame back to the reference, and average by duration. The result is float32, on the PET grid.
+
+    Frames hold activity concentration. Where tissue has left the field of view, that frame does not count.
+    """
+    series = as_series(frames)
+    if len(deformations) != len(series) or not isinstance(deformations[0], Deformation):
+        raise RespMotionError(
+            f"Expected one Deformation for each of the {len(series)} PET frames, and found {len(deformations)} items."
+        )
+    grid, seconds = series.grid, checked_durations(durations, len(series))
+    view, around = np.pad(np.ones(grid.shape, np.float32), 1), grid.padded()
+
+    def brought_back(index: int) -> tuple[Array, Array]:
+        deformation, voxels = deformations[index], voxels_of(series.checked(index), f"PET frame {index}")
+        seen = warp(view, around, grid, deformation.field, deformation.grid)
+        return warp(voxels, grid, grid, deformation.field, deformation.grid), seconds[index] * (seen + 1e-6)
+
+    total, weights = np.zeros((2, *grid.shape))
+    for voxels, weight in reporting(
+        map_threaded(brought_back, range(len(series))), len(series), progress, "Correcting PET"
+    ):
+        total += weight * voxels
+        weights += weight
+    return grid.image((total / weights).astype(np.float32))
+
+
+def checked_durations(durations: ArrayLike | None, count: int) -> Array:
+    seconds = np.ravel(np.asarray(1.0 if durations is None else durations, float))
+    if len(seconds) not in (1, count) or not np.all(np.isfinite(seconds) & (seconds > 0)):
+        raise RespMotionError(
+            f"Expected a positive duration for each of the {count} frames, and found {seconds.tolist()}."
+        )
+    return np.broadcast_to(seconds, count)
+
+
+def move_attenuation(attenuation: sitk.Image, deformations: Sequence[Deformation]) -> Series:
+    """An attenuation map of the reference state, as it is in each frame."""
+    return Series.on_demand(
+        lambda index: deformations[index].to_frame(attenuation, interpolation="linear"), len(deformations)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedFrames:
+    """PET frames with the mean motion during each. `applicable` is False where the alarm sounded during a frame."""
+
+    frames: Series
+    deformations: Sequence[Deformation]
+    durations: Array
+    applicable: Array
+
+    def corrected(self, *, progress: Progress | None = None) -> sitk.Image:
+        """The corrected average of the frames during which the model was applicable."""
+        kept = np.flatnonzero(self.applicable).tolist()
+        if not kept:
+            raise RespMotionError("The model was not applicable during any PET frame. Update it, and track again.")
+        deformations = OnDemand(lambda index: self.deformations[kept[index]], len(kept))
+        return correct_pet(self.frames.select(kept), deformations, self.durations[kept], progress=progress)
+
+
+def match_pet(
+    frames: Series,
+    model: MotionModel,
+    track: Mapping[str, Array],
+    *,
+    durations: ArrayLike | None = None,
+    offset: float = 0.0,
+) -> MatchedFrames:
+    """Find each PET frame's motion in a track table, by time.
+
+    A frame starts at its time plus `offset` on the navigator's clock. By default it lasts until the next one starts.
+    """
+    if frames.times is None or "time" not in track:
+        raise RespMotionError(f"The {'PET frames' if frames.times is None else 'slices'} have no times to match by.")
+    if durations is None:
+        gaps = np.diff(frames.times)
+        durations = frames.durations if frames.durations is not None else np.r_[gaps, gaps[-1:]]
+    seconds, order = checked_durations(durations, len(frames)), np.argsort(track["time"])
+    moments = (frames.times + offset)[:, None] + np.outer(seconds, (np.arange(_STEPS_A_FRAME) + 0.5) / _STEPS_A_FRAME)
+    times = track["time"][order]
+    nearest = np.round(np.interp(moments, times, np.arange(len(times)))).astype(int)
+    if np.any(missed := np.abs(times[nearest] - moments) > _FARTHEST_SLICE):
+        raise RespMotionError(
+            f"The navigator runs from {times[0]:.1f} to {times[-1]:.1f} s, with no slice near "
+            f"{moments[missed][0]:.1f} s, in PET frame {np.argwhere(missed)[0, 0]}. "
+            "Give the offset between the two clocks, or leave that frame out."
+        )
+    states = np.transpose(
+        [
+            np.interp(moments, times, column).mean(axis=1)
+            for column in np.transpose([each.vector for each in states_from(track, model.basis)])[:, order]
+        ]
+    )
+    applicable = np.asarray(track.get("applicable", np.ones(len(times))), bool)[order][nearest].all(axis=1)
+    deformations = OnDemand(lambda index: model.deformation(*State.of(states[index])), len(states))
+    return MatchedFrames(frames, deformations, seconds, applicable)

@@ -1,0 +1,78 @@
+"""Local change of volume, and the removal of folds."""
+
+import numpy as np
+
+from ..grid import Array, Grid
+from .interpolation import Triple, determinant
+from .jit import inlined, kernel
+
+_LEAST_VOLUME = 0.03  # of the original, at any corner of a cell
+_ROUNDS = 200
+
+
+def jacobian(field: Array, grid: Grid) -> Array:
+    """det(I + du/dx) at each node, by central differences: 1 where volume is kept, and negative in a fold."""
+    edges = [
+        step + (np.gradient(field, axis=2 - axis) if axis != grid.plane_axis and grid.size[axis] > 1 else 0 * field)
+        for axis, step in enumerate(grid.index_to_point[:3, :3].T.astype(np.float32))
+    ]
+    return np.sum(edges[0] * np.cross(edges[1], edges[2]), axis=-1) / np.float32(np.linalg.det(grid.index_to_point))
+
+
+def unfolded(field: Array, grid: Grid) -> Array:
+    """The field, smoothed just where it turns a cell inside out. All else keeps its value."""
+    result = field.copy()
+    reach = [int(axis != grid.plane_axis and grid.size[axis] > 1) for axis in (2, 1, 0)]
+    _unfold(result, np.ascontiguousarray(grid.index_to_point[:3, 2::-1].T), *reach)
+    return result
+
+
+@inlined
+def _edge(field: Array, step: Array, start: tuple[int, int, int], end: tuple[int, int, int]) -> Triple:
+    """The moved edge between two nodes."""
+    (a, b, c), (k, j, i) = start, end
+    return (
+        step[0] + field[k, j, i, 0] - field[a, b, c, 0],
+        step[1] + field[k, j, i, 1] - field[a, b, c, 1],
+        step[2] + field[k, j, i, 2] - field[a, b, c, 2],
+    )
+
+
+@kernel
+def _unfold(field: Array, steps: Array, dk: int, dj: int, di: int) -> None:
+    """Draw the corners of each folded cell towards their mean, and look again at the cells around it."""
+    step_k, step_j, step_i = steps[0], steps[1], steps[2]
+    origin = (0, 0, 0)
+    volume = determinant(
+        _edge(field, step_k, origin, origin), _edge(field, step_j, origin, origin), _edge(field, step_i, origin, origin)
+    )
+    suspect = np.ones((field.shape[0] - dk, field.shape[1] - dj, field.shape[2] - di), np.bool_)
+    for _ in range(_ROUNDS):
+        folded = False
+        for k, j, i in np.ndindex(suspect.shape):
+            if not suspect[k, j, i]:
+                continue
+            suspect[k, j, i], least = False, 1.0
+            for corner in range(8):
+                a, b, c = k + dk * (corner >> 2), j + dj * (corner >> 1 & 1), i + di * (corner & 1)
+                along_k = _edge(field, step_k, (k, b, c), (k + dk, b, c))
+                along_j = _edge(field, step_j, (a, j, c), (a, j + dj, c))
+                along_i = _edge(field, step_i, (a, b, i), (a, b, i + di))
+                least = min(least, determinant(along_k, along_j, along_i) / volume)
+            if least < _LEAST_VOLUME:
+                folded = True
+                _draw_together(field[k : k + dk + 1, j : j + dj + 1, i : i + di + 1])
+                suspect[max(k - dk, 0) : k + dk + 1, max(j - dj, 0) : j + dj + 1, max(i - di, 0) : i + di + 1] = True
+        if not folded:
+            return
+
+
+@inlined
+def _draw_together(corners: Array) -> None:
+    depth, height, width, _ = corners.shape
+    for component in range(3):
+        total = 0.0
+        for k, j, i in np.ndindex(depth, height, width):
+            total += corners[k, j, i, component]
+        for k, j, i in np.ndindex(depth, height, width):
+            corners[k, j, i, component] += 0.2 * (total / (depth * height * width) - corners[k, j, i, component])

@@ -1,0 +1,50 @@
+"""From a series of frames to their motion."""
+
+from collections.abc import Iterable
+
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from ..breathing.navigator import diaphragm_navigator
+from ..core.images import anatomy_of
+from ..core.kernels.warping import resample
+from ..core.motion import Motion
+from ..core.progress import Progress, portion
+from ..core.series import Series, as_series, checked_frame
+from ..errors import RespMotionError
+from ..registration.region import chosen_region
+from ..registration.series_fit import register_to
+
+_FEWEST_PIXELS = 8  # along each of two axes
+
+
+def register(
+    series: Series | Iterable[sitk.Image],
+    reference: int | None = None,
+    *,
+    mask: sitk.Image | None = None,
+    roi: ArrayLike | None = None,
+    progress: Progress | None = None,
+) -> Motion:
+    """Find how every point of the reference frame moves to each other frame.
+
+    `reference` is a frame's index; None finds end-exhale. Only what lies within `mask` (a label image of the
+    reference state, on any grid) and `roi` (two opposite corners, LPS mm) is matched; motion elsewhere is extrapolated.
+    """
+    series = as_series(series)
+    grid = series.grid
+    if len(series) < 2:
+        raise RespMotionError("Found 1 frame. Registration needs at least 2: give a 4-D file or a folder of frames.")
+    if sorted(grid.size)[1] < _FEWEST_PIXELS:
+        raise RespMotionError(f"The frames have {grid}. Expected at least {_FEWEST_PIXELS} voxels along two axes.")
+    limit = None if mask is None and roi is None else chosen_region(grid, mask, roi)
+    if reference is None:
+        reference = diaphragm_navigator(series, progress=portion(progress, 0, 0.1)).end_exhale
+        progress = portion(progress, 0.1, 1)
+    reference = checked_frame(reference, len(series))
+
+    image = series.checked(reference)
+    anatomy_of(image, f"Frame {reference}")  # so that a fault in it is reported by its number
+    fields, nodes = register_to(image, series, region=limit, at_rest=reference, progress=progress)
+    region = None if limit is None else resample(*limit, nodes) > 0
+    return Motion(fields, nodes, image, reference, times=series.times, series=series, region=region)

@@ -1,0 +1,1 @@
+"""HTML pages and pictures. Only this package needs matplotlib."""

@@ -1,0 +1,100 @@
+"""An estimate's uncertainty, and whether the model still applies.
+
+The default judges each slice by itself, so it holds at any frame rate and from the first frame. All that it learns is
+how similar slices usually are, and that only from slices that it has accepted.
+"""
+
+import numpy as np
+
+from ..core.grid import Array
+from .basis import Basis
+from .slice_fit import Fit
+from .state import WEIGHTS, Gaussian
+from .tiles import MATCH, SHIFT, SHIFT_WEIGHT, STRUCTURE
+from .view import Linearisation
+
+# Each source of error, in mm for each mm of its cause. Set on the phantom and on real cine.
+_OF_MOTION = 0.09  # the registration's own error grows with the motion
+_OF_LEFTOVER = 0.5
+_OF_EXTRAPOLATION = 0.6
+_OF_LOST_SIMILARITY = 10.0  # mm when all similarity is lost
+_USUAL_LOSS = 0.1  # of the similarity, which ordinary breathing causes
+_LEAST_USUAL_SIMILARITY = 0.55
+_CHANCE_SIMILARITY = 0.3
+_LEARNING_RATE = 0.05
+_PAPER_WARM_UP = 10  # frames
+
+
+def uncertainty(fit: Fit, prior: Gaussian, basis: Basis) -> float:
+    """The expected error in mm: the root sum of squares of what the slice leaves open and of each source of error."""
+    weights, parts = fit.fine.state.weights, list(zip(fit.views, fit.coarse.terms, fit.fine.terms, strict=True))
+    kept = min(_similarity(fine) / max(view.usual_similarity, _LEAST_USUAL_SIMILARITY) for view, _, fine in parts)
+    unexplained = max(
+        max(
+            _unexplained_motion(coarse, view.coarse.tiling.neighbours),
+            _unexplained_motion(fine, view.fine.tiling.neighbours),
+        )
+        for view, coarse, fine in parts
+    )
+    errors = (
+        np.sqrt(np.trace(np.linalg.inv(prior.times(fit.fine.likelihood).information[WEIGHTS, WEIGHTS]))),
+        unexplained,
+        _OF_MOTION * np.linalg.norm(weights - basis.rest),
+        _OF_LEFTOVER * basis.leftover,
+        _OF_EXTRAPOLATION * np.linalg.norm(weights - np.clip(weights, *basis.learned_range)),
+        _OF_LOST_SIMILARITY * max(1 - kept - _USUAL_LOSS, 0),
+    )
+    return float(np.linalg.norm(errors))
+
+
+def learn_similarity(fit: Fit) -> None:
+    """Let an accepted fit count towards what is usual for its views."""
+    for view, terms in zip(fit.views, fit.fine.terms, strict=True):
+        view.usual_similarity += (_LEARNING_RATE if view.usual_similarity else 1) * (
+            _similarity(terms) - view.usual_similarity
+        )
+
+
+def shows_the_patient(fit: Fit) -> bool:
+    """Whether the slices match better than noise would."""
+    return min(map(_similarity, fit.fine.terms)) > _CHANCE_SIMILARITY
+
+
+def correlation(fit: Fit) -> float:
+    """NCC between the slices and their prediction, over the pixels that were fitted."""
+    seen = np.concatenate([pixels.ravel() for pixels in fit.fine.pixels])
+    predicted = np.concatenate([(part.predicted - part.predicted.mean()).ravel() for part in fit.fine.terms])
+    return float(np.sum(seen * predicted) / (np.sqrt(np.sum(seen**2) * np.sum(predicted**2)) + 1e-30))
+
+
+def _similarity(terms: Linearisation) -> float:
+    """The part of the predicted local contrast that the slice shows, from 0 to 1."""
+    contrast = np.sqrt(terms.tiles[:, STRUCTURE])
+    return float(contrast @ terms.tiles[:, MATCH] / contrast.sum())
+
+
+def _unexplained_motion(terms: Linearisation, neighbours: Array) -> float:
+    """The RMS shift in mm that the tiles still ask for. Products of neighbours' shifts leave out their noise."""
+    first, second = terms.tiles[neighbours]
+    weights = np.sqrt(first[:, SHIFT_WEIGHT] * second[:, SHIFT_WEIGHT])
+    return float(
+        np.sqrt(max(weights @ np.sum(first[:, SHIFT] * second[:, SHIFT], axis=1), 0) / (weights.sum() + 1e-30))
+    )
+
+
+class PaperRule:
+    """King et al., 2.6: an alarm for NCC 3 SD below the mean so far, or for three in a row 1 SD below it."""
+
+    def __init__(self) -> None:
+        self._count, self._sum, self._sum_of_squares = 0, 0.0, 0.0
+        self._recent: list[float] = []
+
+    def accepts(self, ncc: float) -> bool:
+        self._recent = [*self._recent[-2:], ncc]
+        accepted = True
+        if self._count >= _PAPER_WARM_UP:
+            mean = self._sum / self._count
+            deviation = np.sqrt(max(self._sum_of_squares - self._count * mean**2, 0) / (self._count - 1))
+            accepted = ncc >= mean - 3 * deviation and max(self._recent) >= mean - deviation
+        self._count, self._sum, self._sum_of_squares = self._count + 1, self._sum + ncc, self._sum_of_squares + ncc**2
+        return bool(accepted)

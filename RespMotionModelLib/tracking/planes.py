@@ -1,0 +1,125 @@
+"""Where to put the navigator slice."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..core.grid import PLANE_NORMALS, Array, Grid
+from ..core.images import intensity_range, voxels_of
+from ..core.kernels.filters import shrink, smooth
+from ..core.kernels.warping import resample, sample
+from ..errors import RespMotionError, require_choice
+from .basis import Basis
+from .slice_fit import INDEPENDENCE
+
+CRITERIA = ("information", "motion")
+
+_PIXEL = 3.0  # mm, as the tracker's
+_TILE = 15.0  # mm
+_NOISE = 0.03  # of the intensity range
+_SLACK = 2.0  # mm; far more than the tracker allows, so that a few sharp edges cannot outvote a well-filled slice
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """The chosen slice of the reference, and the score of every slice across the same axis. Higher is better.
+
+    Positions are the L, P or S coordinate of a slice's centre, in mm.
+    """
+
+    name: str
+    criterion: str
+    positions: Array
+    scores: Array
+    volume: Grid
+
+    @property
+    def index(self) -> int:
+        """Which slice of the reference it is."""
+        return int(np.argmax(self.scores))
+
+    @property
+    def position(self) -> float:
+        return float(self.positions[self.index])
+
+    @property
+    def grid(self) -> Grid:
+        """The slice's place and orientation."""
+        return self.volume.slice_at(self.volume.axis_across(self.name), self.index)
+
+    def cut(self, image: sitk.Image, index: int | None = None) -> sitk.Image:
+        """This slice, or the one at `index`, of a volume: a simulated navigator."""
+        grid = self.grid if index is None else self.volume.slice_at(self.volume.axis_across(self.name), index)
+        return grid.image(resample(voxels_of(image), Grid.of(image), grid))
+
+    def __repr__(self) -> str:
+        return f"<{self.name} plane at {'LPS'[PLANE_NORMALS[self.name]]} = {self.position:.1f} mm, slice {self.index}>"
+
+
+def choose_plane(reference: sitk.Image, basis: Basis, name: str, criterion: str, target: Array | None) -> Plane:
+    """Score each slice of the reference that is sagittal, coronal or axial, or nearest to that."""
+    require_choice("criterion", criterion, CRITERIA)
+    volume = Grid.of(reference)
+    axis = volume.axis_across(name)
+    if volume.plane_axis not in (None, axis):
+        held = volume.plane_name
+        raise RespMotionError(f"The model holds only {held} planes, so it has no {name} one. Ask for '{held}'.")
+    if criterion == "motion" and target is not None:
+        raise RespMotionError("The 'motion' criterion takes no target. Use 'information'.")
+    layer_axis = basis.grid.axis_along(volume.axes[:, axis])
+    if criterion == "motion":
+        layers = _motion_scores(basis, layer_axis)
+    else:
+        layers = _information_scores(reference, basis, layer_axis, target)
+    centres = np.array([volume.slice_at(axis, index).centre for index in range(volume.size[axis])])
+    scores = np.interp(basis.grid.indices_at(centres)[:, layer_axis], np.arange(len(layers)), layers)
+    return Plane(name, criterion, centres[:, PLANE_NORMALS[name]], scores, volume)
+
+
+def _motion_scores(basis: Basis, axis: int) -> Array:
+    """King et al., Eq. 6: the RMS head-foot motion in each layer, as each weight sweeps 3 SD either way."""
+    # The sweep's mean square is 3 variances, and its cross term with the mean field cancels.
+    squares = basis.mean[..., 2] ** 2 + np.mean(
+        3 * basis.spreads[:, None, None, None] ** 2 * basis.modes[..., 2] ** 2, axis=0
+    )
+    return np.sqrt(np.moveaxis(squares * basis.body, 2 - axis, 0).mean(axis=(1, 2)))
+
+
+def _information_scores(reference: sitk.Image, basis: Basis, axis: int, target: Array | None) -> Array:
+    """By what factor a slice in each layer shrinks the expected error, of the whole body or of the target."""
+    count, grid = len(basis.modes), basis.grid
+    tensors = _tile_information(reference, grid) * basis.body[..., None, None]
+    # An edge that lies along the slice is smeared by its thickness, so a tile counts as far as its edges cross it.
+    normal = grid.axes[:, axis].astype(np.float32)
+    crossing = 1 - tensors @ normal @ normal / (np.trace(tensors, axis1=-2, axis2=-1) + 1e-9)
+    tensors = np.linalg.solve(np.eye(3) + _SLACK**2 * tensors, tensors) * crossing[..., None, None] ** 2
+    tiles_a_node = np.prod(np.delete(grid.spacing, axis)) / _TILE**2
+    if target is None:
+        cost = np.eye(count)
+    else:
+        at_target = np.array([sample(mode, grid, target).ravel() for mode in basis.modes])
+        cost = at_target @ at_target.T + 1e-9 * np.eye(count)
+    scores = []
+    for layer, modes in zip(np.moveaxis(tensors, 2 - axis, 0), np.moveaxis(basis.modes, 3 - axis, 0), strict=True):
+        weighted = np.einsum("jiab,mjib->mjia", layer, modes).reshape(count, -1)
+        information = INDEPENDENCE * tiles_a_node * weighted @ modes.reshape(count, -1).T
+        covariance = np.linalg.inv(information + np.diag(basis.spreads**-2))
+        scores.append(np.sqrt(np.diag(cost) @ basis.spreads**2 / np.sum(cost * covariance)))
+    return np.array(scores)
+
+
+def _tile_information(reference: sitk.Image, nodes: Grid) -> Array:
+    """[k, j, i, 3, 3]: how well a tile at each node would show its own displacement, in 1/mm^2."""
+    grid = Grid.of(reference).coarsened(_PIXEL)
+    voxels = shrink(voxels_of(reference), grid.shape)
+    voxels /= np.ptp(intensity_range(voxels))
+    free = np.arange(3) != grid.plane_axis
+    voxels = smooth(voxels, (0.7 * _PIXEL * free / grid.spacing)[::-1])
+    slopes = [np.gradient(voxels, axis=2 - axis) if free[axis] else 0 * voxels for axis in range(3)]
+    gradient = np.einsum("a...,ax->x...", slopes, grid.point_to_index[:3, :3].astype(np.float32))
+    tiles = grid.coarsened(_TILE / 2)
+    products = shrink(gradient[:, None] * gradient, tiles.shape)
+    contrast = np.trace(products) * _TILE**2 / 12  # the variance that those gradients give a tile
+    local = np.moveaxis(25 * products / (0.1 * contrast + _NOISE**2), (0, 1), (-2, -1))
+    return sample(local, tiles, nodes.points())
