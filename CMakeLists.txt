@@ -22,7 +22,7 @@ file(GLOB_RECURSE resources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPEN
 slicerMacroBuildScriptedModule(
   NAME RespMotionModelLib
   SCRIPTS ${library}
-  RESOURCES ${resources}
+  RESOURCES ${resources} RespMotionModelLib/py.typed
   )
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})

@@ -19,7 +19,7 @@ def description() -> str:
 def build(output: Path, releases: list[str], macos_revision: str | None) -> None:
     top = f"{NAME}/Slicer.app/Contents/Extensions-{macos_revision}/{NAME}" if macos_revision else NAME
     files = {f"{NAME}.py": ROOT / NAME / f"{NAME}.py"}
-    for path in (*ROOT.glob(f"{NAME}Lib/**/*.py"), *ROOT.glob("Resources/**/*.*")):
+    for path in (*ROOT.glob(f"{NAME}Lib/**/*.py"), ROOT / f"{NAME}Lib" / "py.typed", *ROOT.glob("Resources/**/*.*")):
         files[path.relative_to(ROOT).as_posix()] = path
     output.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -1,67 +1,109 @@
 """RespMotionModel: learn how a patient breathes, and recover the 3-D motion from one slice.
 
 Images are `SimpleITK.Image`, points are LPS mm, and times are seconds. Names load when first used, so that importing
-the package costs nothing.
+the package costs nothing: the imports below are what editors and mypy read, and `__getattr__` reads them too.
 """
 
+import functools
 import importlib
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
-_NAMES = {
-    "core.deformation": ["Deformation"],
-    "errors": ["Cancelled", "RespMotionError"],
-    "core.grid": ["Grid"],
-    "core.motion": ["Motion"],
-    "core.series": ["Series"],
-    "breathing.trace": ["Trace"],
-    "applications.pet": ["correct_pet", "match_pet", "move_attenuation"],
-    "io.fields": ["motion_from_fields", "read_motion", "write_fields"],
-    "io.dicom.writing": ["write_dicom_registrations", "write_dicom_series"],
-    "io.landmarks": ["read_landmarks"],
-    "applications.planning": ["average_image", "carry_contours", "itv", "maximum_image", "mid_position", "trajectory"],
-    "io.images": ["read_image", "write_image"],
-    "io.motion": ["load_motion", "save_motion"],
-    "io.series": ["read_series", "write_series"],
-    "breathing.trace_files": ["read_trace"],
-    "model.motion_model": ["MotionModel", "build_model", "load_model"],
-    "tracking.prediction": ["Predictor"],
-    "tracking.planes": ["Plane"],
-    "model.techniques": ["build_technique"],
-    "tracking.track": ["track_table"],
-    "tracking.tracker": ["Estimate", "Tracker"],
-    "phantom": ["Breathing", "Phantom"],
-    "breathing.navigator": ["Navigator", "diaphragm_navigator"],
-    "jobs.registration": ["register"],
-    "synthesis.remodel": ["remodel"],
-    "synthesis.sorting": ["sort_slices"],
-    "synthesis.synthesize": ["synthesize"],
-    "synthesis.trajectories": ["average_cycle", "compare_trajectories", "track_template"],
-    "validation.artefacts": ["artefact_score", "review_synthesis"],
-    "reports.synthesis": ["write_synthesis_report"],
-    "validation.leave_one_out": ["Validation", "validate"],
-    "validation.lungs": ["segment_lungs"],
-    "validation.measures": [
-        "dice",
-        "inverse_consistency",
-        "jacobian_image",
-        "landmark_error",
-        "ncc",
-        "surface_distance",
-    ],
-    "reports.validation": ["write_validation"],
-}
-_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+if TYPE_CHECKING:
+    from .applications.pet import (
+        MatchedFrames as MatchedFrames,
+        correct_pet as correct_pet,
+        match_pet as match_pet,
+        move_attenuation as move_attenuation,
+    )
+    from .applications.planning import (
+        MidPosition as MidPosition,
+        average_image as average_image,
+        maximum_image as maximum_image,
+        mid_position as mid_position,
+    )
+    from .applications.targets import MovingTarget as MovingTarget, Trajectory as Trajectory
+    from .breathing.navigator import Navigator as Navigator, diaphragm_navigator as diaphragm_navigator
+    from .breathing.trace import Trace as Trace
+    from .breathing.trace_files import read_trace as read_trace
+    from .core.deformation import Deformation as Deformation
+    from .core.grid import Grid as Grid
+    from .core.motion import Motion as Motion
+    from .core.series import Series as Series
+    from .errors import Cancelled as Cancelled, RespMotionError as RespMotionError
+    from .io.dicom.writing import (
+        write_dicom_registrations as write_dicom_registrations,
+        write_dicom_series as write_dicom_series,
+    )
+    from .io.fields import (
+        motion_from_fields as motion_from_fields,
+        read_motion as read_motion,
+        write_fields as write_fields,
+    )
+    from .io.images import read_image as read_image, write_image as write_image
+    from .io.landmarks import read_landmarks as read_landmarks
+    from .io.motion import load_motion as load_motion, save_motion as save_motion
+    from .io.series import read_series as read_series, write_series as write_series
+    from .jobs.comparison import Comparison as Comparison, compare_segments as compare_segments
+    from .jobs.live import LiveSession as LiveSession, LiveUpdate as LiveUpdate
+    from .jobs.pet import PetCorrection as PetCorrection, correct_pet_by_track as correct_pet_by_track
+    from .jobs.planning import (
+        carry_contours as carry_contours,
+        follow_targets as follow_targets,
+        itv as itv,
+        trajectory as trajectory,
+    )
+    from .jobs.registration import register as register
+    from .jobs.synthesis import Synthesis as Synthesis, remove_artefacts as remove_artefacts
+    from .jobs.tracking import track as track
+    from .model.motion_model import MotionModel as MotionModel, build_model as build_model, load_model as load_model
+    from .model.techniques import build_technique as build_technique
+    from .phantom import Breathing as Breathing, Phantom as Phantom
+    from .reports.synthesis import write_synthesis_report as write_synthesis_report
+    from .reports.validation import write_validation as write_validation
+    from .synthesis.remodel import remodel as remodel
+    from .synthesis.sorting import sort_slices as sort_slices
+    from .synthesis.synthesize import synthesize as synthesize
+    from .synthesis.trajectories import (
+        average_cycle as average_cycle,
+        compare_trajectories as compare_trajectories,
+        track_template as track_template,
+    )
+    from .tracking.planes import Plane as Plane
+    from .tracking.prediction import Predictor as Predictor
+    from .tracking.track import Track as Track, read_track as read_track, track_table as track_table
+    from .tracking.tracker import Estimate as Estimate, Tracker as Tracker
+    from .validation.artefacts import artefact_score as artefact_score, review_synthesis as review_synthesis
+    from .validation.leave_one_out import Validation as Validation, validate as validate
+    from .validation.lungs import segment_lungs as segment_lungs
+    from .validation.measures import (
+        dice as dice,
+        inverse_consistency as inverse_consistency,
+        jacobian_image as jacobian_image,
+        landmark_error as landmark_error,
+        ncc as ncc,
+        surface_distance as surface_distance,
+    )
 
-__all__ = sorted(_MODULES)  # noqa: PLE0605
+else:
 
+    @functools.cache
+    def _modules() -> dict[str, str]:
+        """Each public name's module."""
+        import ast
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+        nodes = ast.walk(ast.parse(Path(__file__).read_bytes()))
+        imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.level]
+        return {alias.name: node.module for node in imports for alias in node.names}
 
+    def __dir__() -> list[str]:
+        return sorted(_modules())
 
-def __dir__() -> list[str]:
-    return __all__
+    def __getattr__(name: str) -> object:
+        if name == "__all__":
+            return __dir__()
+        if name not in _modules():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f".{_modules()[name]}", __name__), name)

@@ -7,8 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from ..core.clock import offset_between
 from ..core.deformation import Deformation
-from ..core.grid import Array
+from ..core.grid import Array, Grid, require_overlap
 from ..core.images import voxels_of
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import warp
@@ -17,8 +18,9 @@ from ..core.progress import Progress, reporting
 from ..core.series import Series, as_series
 from ..errors import RespMotionError
 from ..model.motion_model import MotionModel
+from ..options import PetOptions
 from ..tracking.state import State
-from ..tracking.track import states_from
+from ..tracking.track import Track
 
 _STEPS_A_FRAME = 16
 _FARTHEST_SLICE = 1.0  # seconds from any moment of a PET frame
@@ -34,13 +36,15 @@ def correct_pet(
     """Bring each frame back to the reference, and average by duration. The result is float32, on the PET grid.
 
     Frames hold activity concentration. Where tissue has left the field of view, that frame does not count.
+    `durations` are by default the series' own, or else equal.
     """
     series = as_series(frames)
     if len(deformations) != len(series) or not isinstance(deformations[0], Deformation):
         raise RespMotionError(
             f"Expected one Deformation for each of the {len(series)} PET frames, and found {len(deformations)} items."
         )
-    grid, seconds = series.grid, checked_durations(durations, len(series))
+    grid, seconds = series.grid, checked_durations(series.durations if durations is None else durations, len(series))
+    require_overlap("The PET", grid, deformations[0].grid)
     view, around = np.pad(np.ones(grid.shape, np.float32), 1), grid.padded()
 
     def brought_back(index: int) -> tuple[Array, Array]:
@@ -68,6 +72,7 @@ def checked_durations(durations: ArrayLike | None, count: int) -> Array:
 
 def move_attenuation(attenuation: sitk.Image, deformations: Sequence[Deformation]) -> Series:
     """An attenuation map of the reference state, as it is in each frame."""
+    require_overlap("The attenuation map", Grid.of(attenuation), deformations[0].grid)
     return Series.on_demand(
         lambda index: deformations[index].to_frame(attenuation, interpolation="linear"), len(deformations)
     )
@@ -75,12 +80,22 @@ def move_attenuation(attenuation: sitk.Image, deformations: Sequence[Deformation
 
 @dataclass(frozen=True, eq=False)
 class MatchedFrames:
-    """PET frames with the mean motion during each. `applicable` is False where the alarm sounded during a frame."""
+    """PET frames with the mean motion during each. `applicable` is False where the alarm sounded during a frame.
+
+    `offset` is the seconds that were added to the frames' times to get the navigator's.
+    """
 
     frames: Series
     deformations: Sequence[Deformation]
     durations: Array
     applicable: Array
+    offset: float
+
+    def attenuation(self, attenuation: sitk.Image) -> Series:
+        """An attenuation map of the reference state as it is in each frame, with the frames' timing."""
+        return Series.on_demand(
+            move_attenuation(attenuation, self.deformations).__getitem__, len(self.frames), *self.frames.timing
+        )
 
     def corrected(self, *, progress: Progress | None = None) -> sitk.Image:
         """The corrected average of the frames during which the model was applicable."""
@@ -94,23 +109,35 @@ class MatchedFrames:
 def match_pet(
     frames: Series,
     model: MotionModel,
-    track: Mapping[str, Array],
+    track: Track | Mapping[str, Array],
     *,
     durations: ArrayLike | None = None,
-    offset: float = 0.0,
+    offset: float | None = None,
 ) -> MatchedFrames:
-    """Find each PET frame's motion in a track table, by time.
+    """Find each PET frame's motion in a track, or in its table, by time.
 
-    A frame starts at its time plus `offset` on the navigator's clock. By default it lasts until the next one starts.
+    A frame starts at its time plus `offset` on the navigator's clock. By default the offset comes from the two clocks'
+    starts, and it is required where those cannot be related. A frame lasts for its `durations`, by default those of
+    the series, or else until the next one starts.
     """
-    if frames.times is None or "time" not in track:
-        raise RespMotionError(f"The {'PET frames' if frames.times is None else 'slices'} have no times to match by.")
+    offset, track = PetOptions(offset, durations).offset, track if isinstance(track, Track) else Track.from_table(track)  # type: ignore[arg-type]
+    if frames.times is None or track.times is None:
+        raise RespMotionError(
+            f"The {'PET frames' if frames.times is None else 'slices'} have no times to match by. "
+            "Give their --frame-time."
+        )
+    offset = offset_between(frames.start, track.start) if offset is None else offset
+    if np.isnan(offset):
+        raise RespMotionError(
+            "The files do not say how the PET's clock relates to the navigator's. Give the seconds to add to the "
+            "PET's times, 0 if both began together: --offset, offset=, or Offset in the panel."
+        )
     if durations is None:
         gaps = np.diff(frames.times)
         durations = frames.durations if frames.durations is not None else np.r_[gaps, gaps[-1:]]
-    seconds, order = checked_durations(durations, len(frames)), np.argsort(track["time"])
+    seconds, order = checked_durations(durations, len(frames)), np.argsort(track.times)
     moments = (frames.times + offset)[:, None] + np.outer(seconds, (np.arange(_STEPS_A_FRAME) + 0.5) / _STEPS_A_FRAME)
-    times = track["time"][order]
+    times = track.times[order]
     nearest = np.round(np.interp(moments, times, np.arange(len(times)))).astype(int)
     if np.any(missed := np.abs(times[nearest] - moments) > _FARTHEST_SLICE):
         raise RespMotionError(
@@ -118,12 +145,7 @@ def match_pet(
             f"{moments[missed][0]:.1f} s, in PET frame {np.argwhere(missed)[0, 0]}. "
             "Give the offset between the two clocks, or leave that frame out."
         )
-    states = np.transpose(
-        [
-            np.interp(moments, times, column).mean(axis=1)
-            for column in np.transpose([each.vector for each in states_from(track, model.basis)])[:, order]
-        ]
-    )
-    applicable = np.asarray(track.get("applicable", np.ones(len(times))), bool)[order][nearest].all(axis=1)
-    deformations = OnDemand(lambda index: model.deformation(*State.of(states[index])), len(states))
-    return MatchedFrames(frames, deformations, seconds, applicable)
+    columns = np.transpose([state.vector for state in track.states(model.mode_count)])[:, order]
+    means = np.transpose([np.interp(moments, times, column).mean(axis=1) for column in columns])
+    deformations = OnDemand(lambda index: model.basis.deformation(State.of(means[index])), len(means))
+    return MatchedFrames(frames, deformations, seconds, track.applicable[order][nearest].all(axis=1), offset)

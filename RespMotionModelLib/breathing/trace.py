@@ -10,9 +10,13 @@ _LONGEST_GAP = 1.5  # seconds; a longer one can hide half a breath
 
 
 class Trace:
-    """`values` at rising `times` in seconds. Values rise on breathing in, in any unit."""
+    """`values` at rising `times` in seconds. Values rise on breathing in, in any unit.
 
-    def __init__(self, times: ArrayLike, values: ArrayLike) -> None:
+    The times are on the frames' clock, unless `own_clock` says that they are a recorder's.
+    """
+
+    def __init__(self, times: ArrayLike, values: ArrayLike, *, own_clock: bool = False) -> None:
+        self.own_clock = own_clock
         seconds, signal = np.asarray(times, float), np.asarray(values, float)
         if (
             seconds.ndim != 1
@@ -27,15 +31,20 @@ class Trace:
     def __repr__(self) -> str:
         return f"<Trace of {len(self.times)} samples from {self.times[0]:.2f} to {self.times[-1]:.2f} s>"
 
-    def shifted(self, seconds: float) -> "Trace":
-        """The same trace on a clock that reads this much later."""
-        return Trace(self.times + seconds, self.values)
+    def shifted(self, seconds: float | None) -> "Trace":
+        """The same trace on the frames' clock, which reads this much later. None leaves it as it is."""
+        return self if seconds is None else Trace(self.times + seconds, self.values)
 
-    def at(self, times: Array | None) -> Array:
-        """The values at the frames' times, all of which the trace must cover."""
+    def at(self, times: Array | None, start: float | None = None) -> Array:
+        """The values at the frames' times, all of which the trace must cover. `start` is that of their series."""
         if times is None:
             raise RespMotionError(
-                "The frames have no times, so a trace cannot be matched to them. Give the series times."
+                "The frames have no times, so a trace cannot be matched to them. Give their --frame-time."
+            )
+        if self.own_clock and start is not None:
+            raise RespMotionError(
+                "The frames' times count from the first frame, and the trace's from its own start. Give the seconds "
+                "to add to the trace's times, 0 if both began together: --trace-offset, offset=, or Trace offset."
             )
         after = np.clip(np.searchsorted(self.times, times), 1, len(self.times) - 1)
         nearest = np.minimum(np.abs(times - self.times[after - 1]), np.abs(times - self.times[after]))

@@ -10,6 +10,7 @@ from ..core.grid import Array
 from ..errors import RespMotionError
 from ..io.atomic import PathLike
 from ..io.sheets import Sheet, read_lines
+from ..options import TraceOptions
 from .trace import Trace
 
 _TIME = r"t|time.*|.*[ _]time|s|sec(onds?)?|m(illi)?s(ec(onds?)?)?|t_m?s"
@@ -17,14 +18,18 @@ _COUNTER = r"|frame.*|index|sample|row|no\.?|n|id|unnamed.*|phase|valid.*|ttl.*|
 _SLOWEST_STEP = 4.0  # samples this many seconds apart could not show breathing, so the unit must be ms
 
 
-def read_trace(path: PathLike, *, column: str | None = None) -> Trace:
+def read_trace(path: PathLike, *, column: str | None = None, offset: float | None = None) -> Trace:
     """A trace, on the file's own clock in seconds, turned so that it rises on breathing in.
 
     A CSV file needs a time and a signal. Columns x, y and z are a marker, whose main direction of motion is taken.
-    `column` names the signal where there are several.
+    `column` names the signal where there are several. `offset` is added to the times, to bring them onto the
+    frames' clock.
     """
+    options = TraceOptions(column, offset)
+    if column is not None and Path(path).suffix.lower() == ".vxp":
+        raise RespMotionError("Leave out the column: a .vxp file has one signal.")
     times, values = _read_vxp(path) if Path(path).suffix.lower() == ".vxp" else _read_csv(Sheet(path), column)
-    return Trace(times, values)
+    return Trace(times, values, own_clock=True).shifted(options.offset)
 
 
 def _read_vxp(path: PathLike) -> tuple[Array, Array]:

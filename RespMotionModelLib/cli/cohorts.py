@@ -19,6 +19,7 @@ from ..io.atomic import whole_file
 from ..io.images import IMAGE_ENDINGS, files_in, natural_order
 from ..io.sheets import read_lines
 from ..io.tables import write_table
+from .arguments import Arguments
 from .main import Figures, run
 from .parser import make_parser
 
@@ -26,15 +27,12 @@ _OUTPUTS = {"register": "motion.npz", "build": "model.npz"}  # the other jobs wr
 _RECEIPT = "done.json"
 
 
-def batch(options: Namespace, progress: Progress | None) -> Figures:
-    subjects = _subjects(options.subjects.resolve(), options.output.resolve())
-    output = options.output.resolve()
-    tasks = [
-        (options.job, [*arguments, *shlex.split(options.options)], output / name, options.force)
-        for name, arguments in subjects.items()
-    ]
-    _parsed(options.job, ["input", *shlex.split(options.options)], output)
-    results = list(reporting(_results(tasks, options.scheduler), len(tasks), progress, "Subjects"))
+def batch(arguments: Arguments, progress: Progress | None) -> Figures:
+    job, shared, output = arguments.take("job"), shlex.split(arguments.take("options")), arguments.output.resolve()
+    subjects = _subjects(arguments.take("subjects").resolve(), output)
+    tasks = [(job, [*own, *shared], output / name, arguments.force) for name, own in subjects.items()]
+    _parsed(job, ["input", *shared], output)
+    results = list(reporting(_results(tasks, arguments.take("scheduler")), len(tasks), progress, "Subjects"))
     columns = dict.fromkeys(key for result in results for key in result)
     write_table(
         {"subject": subjects, **{key: [result.get(key, "") for result in results] for key in columns}},

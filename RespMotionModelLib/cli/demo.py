@@ -1,12 +1,12 @@
 """`respmotion demo`: the main job from end to end on the phantom, judged against its true motion."""
 
 import time
-from argparse import Namespace
 from collections.abc import Iterator
 
 import numpy as np
 import SimpleITK as sitk
 
+from ..breathing.navigator import diaphragm_navigator
 from ..core.grid import Array
 from ..core.progress import Progress, portion, report
 from ..core.series import Series
@@ -18,24 +18,26 @@ from ..model.motion_model import build_model
 from ..phantom import Breathing, Phantom
 from ..reports.pictures import Section, as_gif, as_png, new_figure, overlay, show
 from ..tracking.tracker import Estimate
+from .arguments import Arguments
 from .main import Figures
 
 _VOLUME_INTERVAL = 0.9  # seconds: one volume a heartbeat
 _SLICE_TIMES = np.arange(0, 12, 0.2)
 
 
-def demo(options: Namespace, progress: Progress | None) -> Figures:
-    if not 3 <= options.frames <= 1000 or options.seed < 0:
+def demo(arguments: Arguments, progress: Progress | None) -> Figures:
+    size, frames, seed = map(arguments.take, ("size", "frames", "seed"))
+    if not 3 <= frames <= 1000 or seed < 0:
         raise RespMotionError("Expected --frames from 3 to 1000, and a --seed of 0 or more.")
-    times = _VOLUME_INTERVAL * np.arange(options.frames)
-    breathing = Breathing(("normal", "fast", "normal"), duration=times[-1], seed=options.seed)
-    phantom = Phantom(options.size, breathing=breathing, seed=options.seed)
+    times = _VOLUME_INTERVAL * np.arange(frames)
+    breathing = Breathing(("normal", "fast", "normal"), duration=times[-1], seed=seed)
+    phantom = Phantom(size, breathing=breathing, seed=seed)
     volumes = phantom.series(times).loaded(portion(progress, 0, 0.25))
     report(progress, 0.25, "Compiling (first run only)")
     register(volumes[:2], 0)
 
     start = time.perf_counter()
-    motion = register(volumes, progress=portion(progress, 0.3, 0.8))
+    motion = register(volumes, diaphragm_navigator(volumes).end_exhale, progress=portion(progress, 0.3, 0.8))
     registration_seconds = (time.perf_counter() - start) / (len(times) - 1)
     model = build_model(motion)
     plane = model.best_plane("coronal")
@@ -62,7 +64,7 @@ def demo(options: Namespace, progress: Progress | None) -> Figures:
 
     report(progress, 0.9, "Drawing the result")
     scene = _Scene(phantom, model.reference, slices, estimates, points[-1])
-    with whole_files(options.output) as folder:
+    with whole_files(arguments.output) as folder:
         (folder / "demo.png").write_bytes(scene.picture(truth, tracked, points))
         (folder / "demo.gif").write_bytes(as_gif(scene.animation(), _SLICE_TIMES[1]))
         model.save(folder / "model.npz")
@@ -87,8 +89,8 @@ def demo(options: Namespace, progress: Progress | None) -> Figures:
             "not_applicable": sum(not estimate.applicable for estimate in estimates),
             "ms_a_slice": 1000 * tracking_seconds,
         },
-        "picture": options.output / "demo.png",
-        "animation": options.output / "demo.gif",
+        "picture": arguments.output / "demo.png",
+        "animation": arguments.output / "demo.gif",
     }
 
 

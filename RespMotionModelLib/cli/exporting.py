@@ -1,75 +1,136 @@
-"""`respmotion export`."""
+"""`respmotion export`. Each kind takes its own arguments, and returns the function that writes it into a folder."""
 
-from argparse import Namespace
+import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from ..applications import planning
+from ..applications.planning import average_image, maximum_image, mid_position
+from ..applications.targets import MovingTarget
 from ..core.motion import Motion
-from ..core.progress import Progress, portion
+from ..core.progress import Progress, for_each, portion
+from ..core.series import Series
+from ..core.targets import distinct
 from ..errors import RespMotionError
-from ..io.archive import archive_kind
 from ..io.atomic import whole_files
-from ..io.dicom.writing import write_dicom_registrations, write_dicom_series
 from ..io.fields import write_fields
 from ..io.images import read_image, write_image
 from ..io.series import read_series, write_series
 from ..io.tables import write_table
-from .inputs import motion_from, series_from
+from ..jobs.planning import carry_contours, follow_targets, trajectory_table
+from ..options import ExportOptions, TargetOptions
+from .arguments import Arguments
+from .inputs import motion_from, series_from, target_from
 from .main import Figures
 
-_NEEDS = {"dicom": "like", "registration": "like", "contours": "labels", "itv": "labels"}
+Writer = Callable[[Any, Path, Progress | None], Figures | None]
 
 
-def export(options: Namespace, progress: Progress | None) -> Figures:
-    what = options.what
-    if what in _NEEDS and getattr(options, _NEEDS[what]) is None:
-        raise RespMotionError(f"To export {what}, give --{_NEEDS[what]}.")
-    if what == "trajectory" and (options.labels is None) == (options.target is None):
-        raise RespMotionError("To export a trajectory, give either --target or --labels.")
-    drawn = options.labels is not None or options.target is not None
-    if drawn and options.reference is None and not archive_kind(options.input):
-        raise RespMotionError("Give --reference: the frame that the labels or the target were placed on.")
-    figures: Figures = {}
-    with whole_files(options.output) as folder:
-        if what == "sequence":
-            write_series(series_from(options), folder / "frames.seq.nrrd")
-        elif what == "dicom":
-            write_dicom_series(series_from(options), folder, like=options.like, progress=progress)
-        elif what in ("average", "mip"):
-            combine = planning.average_image if what == "average" else planning.maximum_image
-            write_image(combine(series_from(options), progress=progress), folder / f"{what}.{options.format}")
-        else:
-            figures = _from_motion(
-                options, motion_from(options, portion(progress, 0, 0.6)), folder, portion(progress, 0.6, 1)
-            )
+def export(arguments: Arguments, progress: Progress | None) -> Figures:
+    what = arguments.take("what")
+    write = (_OF_SERIES | _OF_MOTION)[what](arguments, what)
+    series = series_from(arguments, arguments.take("input")) if what in _OF_SERIES else None
+    read = motion_from(arguments) if series is None else lambda _: series()
+    arguments.refuse_the_rest()
+    source: Series | Motion = read(portion(progress, 0, 0.6))
+    figures: Figures = {"reference": source.reference_index} if isinstance(source, Motion) else {}
+    with whole_files(arguments.output) as folder:
+        figures |= write(source, folder, portion(progress, 0.6 * (series is None), 1)) or {}
         count = sum(path.is_file() for path in folder.rglob("*"))
-    return figures | {"files": count, "output": options.output}
+    return figures | {"files": count, "output": arguments.output}
 
 
-def _from_motion(options: Namespace, motion: Motion, folder: Path, progress: Progress | None) -> Figures:
-    what, labels, ending = options.what, options.labels and read_image(options.labels), f".{options.format}"
-    figures: Figures = {"reference": motion.reference_index}
-    if what == "fields":
-        write_fields(
-            motion,
-            folder,
-            maps=options.maps,
-            grid=options.grid and read_series(options.grid).grid,
-            ending=ending,
-            progress=progress,
-        )
-    elif what == "registration":
-        write_dicom_registrations(motion, folder, like=options.like)
-    elif what == "contours":
-        write_series(planning.carry_contours(motion, labels), folder / "contours.seq.nrrd")
-    elif what == "itv":
-        write_image(planning.itv(motion, labels, progress=progress), folder / f"itv{ending}")
-    elif what == "trajectory":
-        path = planning.trajectory(motion, options.target or labels)
-        write_table(path.table(), folder / "trajectory.csv")
-        figures["amplitude_lps_mm"] = path.amplitude
-    else:
-        image, mean = planning.mid_position(motion, progress=progress)
+def _needed(arguments: Arguments, name: str, what: str) -> Any:
+    if name not in arguments:
+        raise RespMotionError(f"To export {what}, give --{name}.")
+    return arguments.take(name)
+
+
+def _ending(arguments: Arguments) -> str:
+    return f".{arguments.take('format', 'nii.gz')}"
+
+
+def _sequence(_arguments: Arguments, _what: str) -> Writer:
+    return lambda series, folder, _: write_series(series, folder / "frames.seq.nrrd")
+
+
+def _dicom(arguments: Arguments, what: str) -> Writer:
+    from ..io.dicom.writing import write_dicom_registrations, write_dicom_series  # pydicom takes a while to load
+
+    like = _needed(arguments, "like", what)
+    if what == "registration":
+        return lambda motion, folder, _: write_dicom_registrations(motion, folder, like=like)
+    return lambda series, folder, progress: write_dicom_series(series, folder, like=like, progress=progress)
+
+
+def _combined(arguments: Arguments, what: str) -> Writer:
+    combine, name = average_image if what == "average" else maximum_image, what + _ending(arguments)
+    return lambda series, folder, progress: write_image(combine(series, progress=progress), folder / name)
+
+
+def _fields(arguments: Arguments, _what: str) -> Writer:
+    grid = read_series(arguments.take("grid")).grid if "grid" in arguments else None
+    options = {"grid": grid, "ending": _ending(arguments), **arguments.options(ExportOptions)}
+    return lambda motion, folder, progress: write_fields(motion, folder, progress=progress, **options)
+
+
+def _contours(arguments: Arguments, what: str) -> Writer:
+    labels, options = read_image(_needed(arguments, "labels", what)), arguments.options(TargetOptions)
+    return lambda motion, folder, _: write_series(
+        carry_contours(motion, labels, **options), folder / "contours.seq.nrrd"
+    )
+
+
+def _itv(arguments: Arguments, what: str) -> Writer:
+    labels, options = read_image(_needed(arguments, "labels", what)), arguments.options(TargetOptions)
+    ending = _ending(arguments)
+
+    def write(motion: Motion, folder: Path, progress: Progress | None) -> Figures:
+        targets = follow_targets(motion, labels, **options)
+        stems = distinct("itv-" + re.sub(r"\W+", "_", name)[:60] if len(targets) > 1 else "itv" for name in targets)
+        files = {name: stem + ending for name, stem in zip(targets, stems, strict=True)}
+        for name, image in for_each(targets, MovingTarget.itv, progress).items():
+            write_image(image, folder / files[name])
+        return {"labels": files}
+
+    return write
+
+
+def _trajectory(arguments: Arguments, _what: str) -> Writer:
+    target, options = target_from(arguments), arguments.options(TargetOptions)
+    if target is None:
+        raise RespMotionError("To export a trajectory, give either --target or --labels.")
+
+    def write(motion: Motion, folder: Path, _progress: Progress | None) -> Figures:
+        paths = {name: each.trajectory() for name, each in follow_targets(motion, target, **options).items()}
+        write_table(trajectory_table(paths), folder / "trajectory.csv")
+        amplitudes = {name: path.amplitude for name, path in paths.items()}
+        return {"amplitude_lps_mm": amplitudes if len(paths) > 1 else amplitudes.popitem()[1]}
+
+    return write
+
+
+def _mid_position(arguments: Arguments, _what: str) -> Writer:
+    ending = _ending(arguments)
+
+    def write(motion: Motion, folder: Path, progress: Progress | None) -> Figures:
+        image, mean = result = mid_position(motion, progress=progress)
         write_image(image, folder / f"mid-position{ending}")
         write_image(mean.grid.image(mean.field), folder / f"reference-to-mid-position{ending}")
-    return figures
+        lacking = {
+            "note": "A motion file has no frames, so this is the reference alone. Give the series for less noise."
+        }
+        return {"frames_averaged": result.frames_averaged, **(lacking if result.frames_averaged == 1 else {})}
+
+    return write
+
+
+_OF_SERIES = {"sequence": _sequence, "dicom": _dicom, "average": _combined, "mip": _combined}
+_OF_MOTION = {
+    "fields": _fields,
+    "registration": _dicom,
+    "contours": _contours,
+    "trajectory": _trajectory,
+    "itv": _itv,
+    "mid-position": _mid_position,
+}

@@ -1,15 +1,20 @@
-"""From the options that several commands share to library objects."""
+"""From the arguments that several commands share to library objects.
 
-from argparse import Namespace
-from typing import Any
+Each takes its arguments at once. Those that cost time return a function, to be called once the rest are refused.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from ..breathing.trace import Trace
 from ..breathing.trace_files import read_trace
 from ..core.motion import Motion
 from ..core.progress import Progress
 from ..core.series import Series
+from ..core.targets import Target
 from ..errors import RespMotionError
 from ..io.archive import archive_kind
 from ..io.fields import read_motion
@@ -17,53 +22,53 @@ from ..io.images import read_image
 from ..io.motion import load_motion
 from ..io.series import read_series
 from ..jobs.registration import register
+from ..options import ImportOptions, ReadOptions, RegisterOptions, TraceOptions
+from .arguments import Arguments
 
 
-def series_from(options: Namespace) -> Series:
-    series = read_series(options.input, choose=options.choose)
-    if options.frames is not None and not range(len(series))[options.frames]:
-        raise RespMotionError(f"--frames chooses none of the frames, which are numbered 0 to {len(series) - 1}.")
-    return series if options.frames is None else series[options.frames]
+def is_archive(path: Path) -> bool:
+    return bool(archive_kind(path)) or path.suffix == ".npz"
 
 
-def motion_from(options: Namespace, progress: Progress | None) -> Motion:
-    """The motion in the input, which is registered first unless it is a motion file."""
-    if archive_kind(options.input) or options.input.suffix == ".npz":
-        refuse(options, ("frames", "reference", "mask", "roi", "fields"), "a motion file is registered already")
-        return load_motion(options.input)
-    return registered(options, progress)
+def series_from(arguments: Arguments, path: Path) -> Callable[[], Series]:
+    frames, options = arguments.take("frames", slice(None)), arguments.options(ReadOptions)
+
+    def read() -> Series:
+        series = read_series(path, **options)
+        if not range(len(series))[frames]:
+            raise RespMotionError(f"--frames chooses none of the frames, which are numbered 0 to {len(series) - 1}.")
+        return series[frames]
+
+    return read
 
 
-def registered(options: Namespace, progress: Progress | None) -> Motion:
-    if options.fields is not None:
-        refuse(options, ("mask", "roi"), "--fields takes the place of the registration")
-        if options.reference is None or options.fields_map is None:
-            raise RespMotionError("With --fields, give --reference and --fields-map: the files state neither.")
-        conventions = {
-            "maps": options.fields_map,
-            "space": options.fields_space,
-            "positions": options.fields_are_positions,
-        }
-        return read_motion(options.fields, series_from(options), options.reference, **conventions)
-    mask = options.mask and read_image(options.mask)
-    roi = options.roi and np.reshape(options.roi, (2, 3))
-    return register(series_from(options), options.reference, mask=mask, roi=roi, progress=progress)
+def motion_from(arguments: Arguments) -> Callable[[Progress | None], Motion]:
+    """The motion in the input: a motion file as it is, a series with another tool's fields, or a series registered."""
+    path = arguments.take("input")
+    if is_archive(path):
+        if "reference" in arguments:
+            raise RespMotionError(
+                "Leave out --reference: a motion file has its own. For the frame that a target is on, give --drawn-on."
+            )
+        return lambda _: load_motion(path)
+    series = series_from(arguments, path)
+    if folder := arguments.take("fields"):
+        reference, conventions = arguments.take("reference"), arguments.options(ImportOptions)
+        return lambda _: read_motion(folder, series(), reference, **conventions)
+    mask, roi, options = image_from(arguments, "mask"), arguments.take("roi"), arguments.options(RegisterOptions)
+    return lambda progress: register(
+        series(), mask=mask, roi=roi and np.reshape(roi, (2, 3)), progress=progress, **options
+    )
 
 
-def trace_from(options: Namespace) -> Trace | None:
-    return options.trace and read_trace(options.trace, column=options.trace_column).shifted(options.trace_offset)
+def image_from(arguments: Arguments, name: str) -> sitk.Image | None:
+    return read_image(arguments.take(name)) if name in arguments else None
 
 
-def tracker_options(options: Namespace) -> dict[str, Any]:
-    return {
-        "target": options.target,
-        "drift": not options.no_drift,
-        "rule": options.rule,
-        "tolerance": options.tolerance,
-    }
+def target_from(arguments: Arguments) -> Target | None:
+    """--labels or else --target, so that the second is refused beside the first."""
+    return image_from(arguments, "labels") if "labels" in arguments else arguments.take("target")
 
 
-def refuse(options: Namespace, names: tuple[str, ...], reason: str) -> None:
-    """Raise if any of these options was given, rather than ignore it."""
-    if given := [f"--{name.replace('_', '-')}" for name in names if getattr(options, name) is not None]:
-        raise RespMotionError(f"Leave out {' and '.join(given)}: {reason}.")
+def trace_from(arguments: Arguments) -> Trace | None:
+    return read_trace(arguments.take("trace"), **arguments.options(TraceOptions)) if "trace" in arguments else None

@@ -12,10 +12,13 @@ from typing import Any
 
 from ..core.progress import Progress
 from ..errors import RespMotionError
+from ..io.atomic import whole_file
+from .arguments import Arguments
 from .parser import make_parser
 
 Figures = dict[str, Any]
 
+_ONLY_FIGURES = ("info", "compare")
 _SOME_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
@@ -51,7 +54,11 @@ def run(options: Namespace) -> Figures:
     module, function = options.handler.split(".")
     handler = getattr(importlib.import_module(f".{module}", __package__), function)
     with _progress_bar() as progress:
-        return dict(plain(handler(options, progress)))
+        figures = dict(plain(handler(Arguments(options), progress)))
+    if options.output is not None and options.command in _ONLY_FIGURES:
+        with whole_file(options.output) as scratch:
+            scratch.write_text(json.dumps(figures, indent=2))
+    return figures
 
 
 def plain(value: Any) -> Any:

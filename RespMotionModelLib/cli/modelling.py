@@ -1,89 +1,57 @@
-"""`respmotion info`, `register`, `build` and `track`."""
+"""`respmotion info`, `register` and `build`."""
 
-import json
 import time
-from argparse import Namespace
+from typing import Any
 
 import numpy as np
 
 from ..core.grid import Grid
 from ..core.motion import Motion
 from ..core.progress import Progress, portion
-from ..core.series import Series, checked_frame
-from ..errors import RespMotionError
+from ..core.series import Series
 from ..io.archive import archive_kind
-from ..io.atomic import whole_file
 from ..io.motion import load_motion, save_motion
-from ..io.tables import write_table
 from ..model.motion_model import MotionModel, build_model, load_model, moving_nodes
-from ..tracking.track import track_table
-from .inputs import motion_from, refuse, series_from, tracker_options
-from .main import Figures, plain
+from ..options import ModelOptions, PlaneOptions
+from .arguments import Arguments
+from .inputs import is_archive, motion_from, series_from, target_from
+from .main import Figures
 
 
-def info(options: Namespace, _progress: Progress | None) -> Figures:
-    kind = archive_kind(options.input)
-    if kind == "motion":
-        figures = {"kind": kind} | _motion_figures(load_motion(options.input))
-    elif kind or options.input.suffix == ".npz":
-        figures = {"kind": "model"} | _model_figures(load_model(options.input))
+def info(arguments: Arguments, _progress: Progress | None) -> Figures:
+    path = arguments.take("input")
+    if archive_kind(path) == "motion":
+        arguments.refuse_the_rest()
+        return {"kind": "motion"} | _motion_figures(load_motion(path))
+    if is_archive(path):
+        options = {"target": target_from(arguments), **arguments.options(PlaneOptions)}
+        arguments.refuse_the_rest()
+        return {"kind": "model"} | _model_figures(load_model(path), **options)
+    series = series_from(arguments, path)
+    arguments.refuse_the_rest()
+    return {"kind": "series"} | _series_figures(series())
+
+
+def register(arguments: Arguments, progress: Progress | None) -> Figures:
+    start, find_motion = time.perf_counter(), motion_from(arguments)
+    arguments.refuse_the_rest()
+    motion = find_motion(progress)
+    save_motion(motion, arguments.output)
+    return _motion_figures(motion) | {"seconds": time.perf_counter() - start, "output": arguments.output}
+
+
+def build(arguments: Arguments, progress: Progress | None) -> Figures:
+    start, options = time.perf_counter(), arguments.options(ModelOptions)
+    if earlier := arguments.take("update"):
+        volumes = series_from(arguments, arguments.take("input"))
+        arguments.refuse_the_rest()
+        model = load_model(earlier).updated(volumes(), progress=progress, **options)
     else:
-        figures = {"kind": "series"} | _series_figures(series_from(options))
-    if options.output:
-        with whole_file(options.output) as scratch:
-            scratch.write_text(json.dumps(plain(figures), indent=2))
-    return figures
-
-
-def register(options: Namespace, progress: Progress | None) -> Figures:
-    start = time.perf_counter()
-    motion = motion_from(options, progress)
-    save_motion(motion, options.output)
-    return _motion_figures(motion) | {"seconds": time.perf_counter() - start, "output": options.output}
-
-
-def build(options: Namespace, progress: Progress | None) -> Figures:
-    start = time.perf_counter()
-    if options.update:
-        refuse(options, ("reference", "mask", "roi", "fields"), "--update keeps the model's own")
-        model = load_model(options.update).updated(series_from(options), modes=options.modes, progress=progress)
-    else:
-        model = build_model(
-            motion_from(options, portion(progress, 0, 0.95)), options.modes, progress=portion(progress, 0.95, 1)
-        )
-    model.save(options.output)
-    return _model_figures(model) | {"seconds": time.perf_counter() - start, "output": options.output}
-
-
-def track(options: Namespace, progress: Progress | None) -> Figures:
-    tracker = load_model(options.model).tracker(**tracker_options(options))
-    slices = series_from(options)
-    if options.slice is not None:
-        slices = _one_plane(slices, options.slice)
-    elif slices.grid.plane_axis is None:
-        raise RespMotionError(
-            f"The frames are volumes of {slices.grid}. Give slices, or pick one of each with --slice."
-        )
-    start = time.perf_counter()
-    table = track_table(tracker.track(slices, progress=progress), options.target and np.array([options.target]))
-    seconds = time.perf_counter() - start
-    write_table(table, options.output)
-    return {
-        "slices": len(slices),
-        "not_applicable": np.count_nonzero(~table["applicable"]),
-        "median_ncc": np.median(table["ncc"]),
-        "median_uncertainty_mm": np.median(table["uncertainty"]),
-        "last_drift_lps_mm": [table[f"drift_{axis}"][-1] for axis in "lps"],
-        "ms_a_slice": 1000 * seconds / len(slices),
-        "output": options.output,
-    }
-
-
-def _one_plane(series: Series, index: int) -> Series:
-    axis = 2 if series.grid.plane_axis is None else series.grid.plane_axis
-    index = checked_frame(index, series.grid.size[axis], "slice")
-    cut = tuple(slice(index, index + 1) if other == axis else slice(None) for other in range(3))
-    return Series.on_demand(lambda frame: series[frame][cut], len(series), series.times)
+        motion = motion_from(arguments)
+        arguments.refuse_the_rest()
+        model = build_model(motion(portion(progress, 0, 0.95)), progress=portion(progress, 0.95, 1), **options)
+    model.save(arguments.output)
+    return _model_figures(model) | {"seconds": time.perf_counter() - start, "output": arguments.output}
 
 
 def _grid_figures(grid: Grid) -> Figures:
@@ -100,7 +68,11 @@ def _series_figures(series: Series) -> Figures:
     }
     if series.times is None or len(series) == 1:
         return figures | {"times": "unknown"}
-    return figures | {"seconds_a_frame": np.median(np.diff(series.times)), "duration_s": np.ptp(series.times)}
+    figures |= {"seconds_a_frame": np.median(np.diff(series.times)), "duration_s": np.ptp(series.times)}
+    if series.start is None or np.isnan(series.start):
+        return figures
+    minutes, seconds = divmod(round(series.start, 3), 60)
+    return figures | {"time_of_day_at_0_s": f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"}
 
 
 def _motion_figures(motion: Motion) -> Figures:
@@ -114,14 +86,16 @@ def _motion_figures(motion: Motion) -> Figures:
     }
 
 
-def _model_figures(model: MotionModel) -> Figures:
+def _model_figures(model: MotionModel, plane: str | None = None, **options: Any) -> Figures:
     grid = Grid.of(model.reference)
-    planes = ("coronal", "sagittal", "axial") if grid.plane_axis is None else (grid.plane_name,)
+    planes: Any = (
+        (plane,) if plane else ("coronal", "sagittal", "axial") if grid.plane_axis is None else (grid.plane_name,)
+    )
     return {
         "frames": len(model.weights),
         "reference": model.reference_index,
         **_grid_figures(grid),
         "modes": model.mode_count,
         "explained_variance": model.explained_variance,
-        "best_plane_lps_mm": {plane: model.best_plane(plane).position for plane in planes},
+        "best_plane_lps_mm": {name: model.best_plane(name, **options).position for name in planes},
     }

@@ -1,20 +1,61 @@
-"""The commands and their options. It imports nothing heavy, so that `--help` is instant."""
+"""The commands and their arguments. It imports nothing heavy, so that `--help` is instant."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
-from .options import (
-    LPS,
-    PLANES,
-    SERIES,
-    add_command,
-    add_registration_options,
-    add_series_options,
-    add_trace_options,
-    add_tracker_options,
-)
+from .. import __version__, options
+from .arguments import add_options
+
+_SERIES = "a 4-D NIfTI, .seq.nrrd or MetaImage file, or a folder of volumes or DICOM"
+_MODEL = "a file from 'respmotion build'"
+_LPS = ("L", "P", "S")
+_EXPORTS = "fields sequence dicom registration contours trajectory itv mid-position average mip"
+
+
+class _Command(ArgumentParser):
+    """A command's parser, with the groups of arguments that several share."""
+
+    def writes(self, kind: str, meaning: str, **details: Any) -> None:
+        self.set_defaults(writes_folder=kind == "FOLDER")
+        required = "default" not in details
+        self.add_argument("-o", "--output", type=Path, required=required, metavar=kind, help=meaning, **details)
+        self.add_argument("--force", action="store_true", help="overwrite the output if it exists")
+        self.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+    def path(self, name: str, kind: str, meaning: str, **details: Any) -> None:
+        self.add_argument(name, type=Path, metavar=kind, help=meaning, **details)
+
+    def series(self, name: str = "INPUT", meaning: str = _SERIES) -> None:
+        self.path("input", name, meaning)
+        self.reading()
+
+    def reading(self) -> None:
+        self.add_argument("--frames", type=_frame_range, metavar="START:STOP", help="use only these, counted from 0")
+        add_options(self, options.ReadOptions)
+
+    def motion(self, name: str = "INPUT", meaning: str = _SERIES) -> None:
+        self.series(name, meaning)
+        self.path("--mask", "FILE", "match only within this label image of the reference")
+        self.add_argument("--roi", type=float, nargs=6, metavar=_LPS * 2, help="match only within this box, in mm")
+        self.path("--fields", "FOLDER", "ITK displacement fields to use, in place of registering")
+        add_options(self, options.RegisterOptions, options.ImportOptions)
+
+    def target(self, purpose: str) -> None:
+        self.add_argument("--target", type=float, nargs=3, metavar=_LPS, help=f"a point {purpose}, in mm")
+        self.path("--labels", "FILE", "a label image, in place of that point")
+
+    def trace(self) -> None:
+        self.path("--trace", "FILE", "a breathing trace (.vxp or CSV) to use as the surrogate")
+        add_options(self, options.TraceOptions)
+
+
+def _frame_range(text: str) -> slice:
+    parts = text.split(":")
+    whole = all(part.removeprefix("-").isdecimal() or not part for part in parts)
+    if len(parts) not in (2, 3) or not whole or parts[2:] == ["0"]:
+        raise ArgumentTypeError(f"expected START:STOP or START:STOP:STEP, such as 0:80, and found '{text}'")
+    return slice(*(int(part) if part else None for part in parts))
 
 
 def make_parser() -> ArgumentParser:
@@ -24,31 +65,23 @@ def make_parser() -> ArgumentParser:
         epilog="Example: respmotion demo -o demo-output",
     )
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add in (
-        _demo,
-        _info,
-        _register,
-        _build,
-        _track,
-        _validate,
-        _sort,
-        _synthesize,
-        _correct,
-        _export,
-        _live,
-        _batch,
-    ):
-        add(commands)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_Command)
+    for declare, module, summary, example in _COMMANDS:
+        name = declare.__name__.lstrip("_")
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=f"example:\n  respmotion {name} {example}",
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        command.set_defaults(handler=f"{module}.{name}")
+        declare(command)
     return parser
 
 
-def _demo(commands: Any) -> None:
-    summary = "Model a breathing phantom, track unseen breaths, and show the errors."
-    output = "for the picture, the animation and the sample data (default: demo-output)"
-    command = add_command(
-        commands, "demo.demo", summary, "-o demo-output", output, folder=True, default=Path("demo-output")
-    )
+def _demo(command: _Command) -> None:
+    command.writes("FOLDER", "for the pictures and the sample data (default: demo-output)", default=Path("demo-output"))
     command.add_argument(
         "--size", type=int, nargs=3, default=(150, 49, 166), metavar="N", help="voxels (the paper's: 300 49 333)"
     )
@@ -56,230 +89,121 @@ def _demo(commands: Any) -> None:
     command.add_argument("--seed", type=int, default=0, help="another patient")
 
 
-def _info(commands: Any) -> None:
-    summary = "Say what a series, a motion file or a model holds."
-    command = add_command(
-        commands, "modelling.info", summary, "scan.nii.gz", "also write the figures as JSON", default=None
-    )
-    add_series_options(command, meaning=f"{SERIES}; or a motion or model file")
+def _info(command: _Command) -> None:
+    command.writes("FILE", "also write the figures as JSON", default=None)
+    command.series(meaning=f"{_SERIES}; or a motion or model file")
+    command.target("of a model's reference, to place the navigator for")
+    add_options(command, options.PlaneOptions)
 
 
-def _register(commands: Any) -> None:
-    summary = "Find how every point moves over a series."
-    command = add_command(commands, "modelling.register", summary, "scan.nii.gz -o motion.npz", "the motion file")
-    add_series_options(command)
-    add_registration_options(command)
+def _register(command: _Command) -> None:
+    command.writes("FILE", "the motion file")
+    command.motion()
 
 
-def _build(commands: Any) -> None:
-    summary = "Build a motion model from a series or a motion file."
-    command = add_command(
-        commands, "modelling.build", summary, "scan.nii.gz --frames 0:80 -o model.npz", "the model file"
-    )
-    add_series_options(command, meaning=f"{SERIES}; or a motion file")
-    add_registration_options(command)
-    command.add_argument(
-        "--modes", type=int, metavar="N", help="how many modes to use (default: chosen from the variance)"
-    )
-    command.add_argument(
-        "--update", type=Path, metavar="MODEL", help="add the volumes to this model, and register only them"
-    )
+def _build(command: _Command) -> None:
+    command.writes("FILE", "the model file")
+    command.motion(meaning=f"{_SERIES}; or a motion file")
+    command.path("--update", "MODEL", "add the volumes to this model, and register only them")
+    add_options(command, options.ModelOptions)
 
 
-def _track(commands: Any) -> None:
-    summary = "Recover the 3-D motion from each navigator slice."
-    command = add_command(
-        commands, "modelling.track", summary, "model.npz cine.nii.gz -o track.csv", "a CSV table, with a row a slice"
-    )
-    add_tracker_options(command)
-    add_series_options(command, "slices", "the navigator slices, in any form that a series can have")
-    command.add_argument("--slice", type=int, metavar="K", help="use only this plane of each frame, counted from 0")
+def _track(command: _Command) -> None:
+    command.writes("FILE", "a CSV table, with a row a slice")
+    command.path("model", "MODEL", _MODEL)
+    command.series("SLICES", "the navigator slices, in any form that a series can have")
+    command.target("to favour and follow")
+    add_options(command, options.TrackOptions)
 
 
-def _validate(commands: Any) -> None:
-    summary = "Test the model by leaving each frame out, and write a report."
-    command = add_command(
-        commands, "checking.validate", summary, "scan.nii.gz -o validation", "for the HTML and CSV files", folder=True
-    )
-    add_series_options(command)
-    add_registration_options(command)
-    add_trace_options(command)
-    techniques = ("cycle-surrogate", "cycle-image", "pca-surrogate", "pca-image")
-    command.add_argument(
-        "--techniques", nargs="+", choices=techniques, default=techniques, help="which to compare (default: all)"
-    )
-    command.add_argument(
-        "--landmarks", type=Path, nargs="+", metavar="FILE", help="a CSV or markups file for each frame"
-    )
-    command.add_argument("--plane", choices=PLANES, help="the navigator's orientation (default: coronal)")
-    command.add_argument("--modes", type=int, metavar="N", help="modes for image-driven PCA")
-    command.add_argument(
-        "--lung-masks", type=Path, metavar="SERIES", help="a mask for each frame, in place of the automatic ones"
-    )
+def _validate(command: _Command) -> None:
+    command.writes("FOLDER", "for the HTML and CSV files")
+    command.motion()
+    command.trace()
+    command.path("--landmarks", "FILE", "a CSV or markups file for each frame", nargs="+")
+    command.path("--lung-masks", "SERIES", "a mask for each frame, in place of the automatic ones")
+    add_options(command, options.ValidateOptions)
 
 
-def _sort(commands: Any) -> None:
-    summary = "Sort multi-slice cine into the phases of one breath."
-    command = add_command(
-        commands, "sorting.sort", summary, "slices/ -o sorted", "for the phases, signal and peaks", folder=True
-    )
-    add_series_options(command, "slices", "a folder of single slices, in the order of acquisition or with times")
-    command.add_argument("--phases", type=int, default=10, metavar="N", help="how many (default: 10)")
-    command.add_argument(
-        "--surrogate", choices=("image", "area"), default="image", help="the breathing signal (default: image)"
-    )
-    add_trace_options(command)
-    command.add_argument(
-        "--bins", choices=("phase", "amplitude"), default="phase", help="equal steps of what (default: phase)"
-    )
-    command.add_argument("--peaks", type=Path, metavar="FILE", help="a corrected peaks.csv from an earlier run")
-    command.add_argument(
-        "--drop", type=int, default=2, metavar="N", help="frames to leave out at each position (default: 2)"
-    )
+def _compare(command: _Command) -> None:
+    command.writes("FILE", "also write the figures as JSON", default=None)
+    command.path("first", "FIRST", "a mask; of the reference, with --motion")
+    command.path("second", "SECOND", "the mask to compare it with")
+    command.path("--motion", "FILE", "a motion file, to carry the first mask by")
+    command.add_argument("--frame", type=int, metavar="N", help="the frame of that motion which the second is of")
 
 
-def _synthesize(commands: Any) -> None:
-    summary = "Turn sorted phases with artefacts into clean synthetic ones."
-    command = add_command(
-        commands,
-        "synthesising.synthesize",
-        summary,
-        "phases.seq.nrrd -o synthetic",
-        "for the phases, motion and report",
-        folder=True,
-    )
-    add_series_options(command, "phases")
-    add_registration_options(command)
-    command.add_argument(
-        "--method", choices=("slabs", "polynomial"), default="slabs", help="'polynomial' is the published one"
-    )
-    command.add_argument("--plane", choices=PLANES, help="how the slices were acquired (default: the thickest axis)")
-    command.add_argument("--modes", type=int, metavar="N", help="modes to keep (default: 3)")
-    command.add_argument("--harmonics", type=int, metavar="N", help="slabs: harmonics of the cycle")
-    command.add_argument("--degree", type=int, metavar="N", help="polynomial: over the phases (default: 4)")
-    command.add_argument("--spatial-degree", type=int, metavar="N", help="polynomial: along image lines (default: 4)")
-    command.add_argument(
-        "--temporal-weight", type=float, metavar="W", help="polynomial: of the fit over phases (default: 0.8)"
-    )
-    command.add_argument("--phases", type=int, metavar="N", help="how many to write (default: as acquired)")
-    command.add_argument(
-        "--image", type=Path, metavar="FILE", help="another scan of the reference state, to move instead"
-    )
-    command.add_argument("--jacobian", action="store_true", help="darken tissue as it expands")
-    command.add_argument(
-        "--target", type=float, nargs=3, metavar=LPS, help="a point of the reference, whose trajectories to report"
-    )
-    command.add_argument("--cine", type=Path, metavar="SERIES", help="a cine through the target, to compare with")
+def _sort(command: _Command) -> None:
+    command.writes("FOLDER", "for the phases, signal and peaks")
+    command.series("SLICES", "a folder of single slices, in the order of acquisition or with times")
+    command.trace()
+    command.path("--peaks", "FILE", "a corrected peaks.csv from an earlier run")
+    add_options(command, options.SortOptions)
 
 
-def _correct(commands: Any) -> None:
-    summary = "Correct PET frames for the motion that was tracked while they were acquired."
-    command = add_command(
-        commands, "correcting.correct", summary, "pet.nii.gz model.npz track.csv -o pet", "for the images", folder=True
-    )
-    add_series_options(command, "pet", "the PET frames, whose times are their starts")
-    command.add_argument("model", metavar="MODEL", type=Path, help="a file from 'respmotion build'")
-    command.add_argument("track", metavar="TRACK", type=Path, help="a table from 'respmotion track'")
-    command.add_argument(
-        "--offset", type=float, default=0.0, metavar="S", help="seconds from the PET's clock to the navigator's"
-    )
-    command.add_argument(
-        "--durations",
-        type=float,
-        nargs="+",
-        metavar="S",
-        help="one for all frames, or one each (default: until the next)",
-    )
-    command.add_argument(
-        "--attenuation", type=Path, metavar="FILE", help="an attenuation map of the reference, to move to each frame"
-    )
+def _synthesize(command: _Command) -> None:
+    command.writes("FOLDER", "for the phases, motion and report")
+    command.motion("PHASES")
+    command.path("--image", "FILE", "another scan of the reference state, to move instead")
+    command.target("whose trajectories to report")
+    command.path("--cine", "SERIES", "a cine through the target, to compare with")
+    add_options(command, options.ArtefactOptions)
 
 
-def _export(commands: Any) -> None:
-    summary = "Write fields, images and planning results for other programs."
-    command = add_command(
-        commands,
-        "exporting.export",
-        summary,
-        "itv 4dct/ --reference 5 --labels gtv.nrrd -o plan",
-        "for the files",
-        folder=True,
-    )
-    kinds = (
-        "fields",
-        "sequence",
-        "dicom",
-        "registration",
-        "contours",
-        "trajectory",
-        "itv",
-        "mid-position",
-        "average",
-        "mip",
-    )
-    command.add_argument("what", choices=kinds, metavar="WHAT", help=", ".join(kinds))
-    add_series_options(command, meaning=f"{SERIES}; or a motion file")
-    add_registration_options(command)
-    command.add_argument(
-        "--labels", type=Path, metavar="FILE", help="a label image of the reference: for contours, trajectory, itv"
-    )
-    command.add_argument("--target", type=float, nargs=3, metavar=LPS, help="a point of the reference: for trajectory")
-    command.add_argument(
-        "--maps", choices=("reference-to-frame", "frame-to-reference"), default="reference-to-frame", help="for fields"
-    )
-    command.add_argument(
-        "--grid", type=Path, metavar="SERIES", help="write fields on this image's grid, such as the PET's"
-    )
-    command.add_argument(
-        "--like", type=Path, metavar="DICOM", help="the source images, whose study dicom and registration join"
-    )
-    command.add_argument("--format", choices=("nii.gz", "nii", "nrrd"), default="nii.gz", help="of images and fields")
+def _correct(command: _Command) -> None:
+    command.writes("FOLDER", "for the images")
+    command.series("PET", "the PET frames, whose times are their starts")
+    command.path("model", "MODEL", _MODEL)
+    command.path("track", "TRACK", "a table from 'respmotion track'")
+    command.path("--attenuation", "FILE", "an attenuation map of the reference, to move to each frame")
+    add_options(command, options.PetOptions)
 
 
-def _live(commands: Any) -> None:
-    summary = "Track slices as they arrive over OpenIGTLink, and send back the target's position."
-    command = add_command(
-        commands,
-        "streaming.live",
-        summary,
-        "model.npz --replay cine.nii.gz -o run.csv",
-        "a CSV record of the run",
-        default=None,
-    )
-    add_tracker_options(command, "?")
+def _export(command: _Command) -> None:
+    command.writes("FOLDER", "for the files")
+    command.add_argument("what", choices=_EXPORTS.split(), metavar="WHAT", help=_EXPORTS.replace(" ", ", "))
+    command.motion(meaning=f"{_SERIES}; or a motion file")
+    command.target("whose trajectory to write")
+    command.path("--grid", "SERIES", "write fields on this image's grid, such as the PET's")
+    command.path("--like", "DICOM", "the source images, whose study dicom and registration join")
+    command.add_argument("--format", choices=("nii.gz", "nii", "nrrd"), help="of images and fields (default: nii.gz)")
+    add_options(command, options.TargetOptions, options.ExportOptions)
+
+
+def _live(command: _Command) -> None:
+    command.writes("FILE", "a CSV record of the run", default=None)
+    command.path("model", "MODEL", _MODEL, nargs="?")
+    command.target("to favour and follow")
     command.add_argument(
         "--host", default="127.0.0.1", help="default: this machine only. The protocol has no authentication"
     )
     command.add_argument("--port", type=int, default=18944, help="default: 18944")
-    command.add_argument(
-        "--predict", type=float, default=0.0, metavar="MS", help="also send the position this far ahead, up to 500"
-    )
-    command.add_argument(
-        "--stale", type=float, default=1.0, metavar="S", help="say so after this long without a slice (default: 1)"
-    )
-    command.add_argument(
-        "--replay",
-        type=Path,
-        metavar="SERIES",
-        help="send these slices at their own rate; without MODEL, to a running server",
-    )
+    command.path("--replay", "SERIES", "send these slices at their own rate; without MODEL, to a running server")
+    command.reading()
+    add_options(command, options.LiveOptions)
 
 
-def _batch(commands: Any) -> None:
-    summary = "Run one job for each subject, resuming where it stopped."
-    command = add_command(
-        commands,
-        "cohorts.batch",
-        summary,
-        "build subjects/ --options='--modes 5' -o results",
-        "for a folder a subject, and the summary",
-        folder=True,
-    )
-    command.add_argument(
-        "job", choices=("register", "build", "validate", "sort", "synthesize"), help="the command to run"
-    )
-    command.add_argument(
-        "subjects", type=Path, help="a folder of subjects, or a table with the columns subject, input and options"
-    )
+def _batch(command: _Command) -> None:
+    command.writes("FOLDER", "for a folder a subject, and the summary")
+    command.add_argument("job", choices=("register", "build", "validate", "sort", "synthesize"), help="what to run")
+    command.path("subjects", "SUBJECTS", "a folder of subjects, or a table with the columns subject, input and options")
     command.add_argument("--options", default="", metavar="TEXT", help="options for every subject's job")
     command.add_argument("--scheduler", metavar="ADDRESS", help="run on this dask.distributed scheduler")
+
+
+# Each command's arguments, the module that has a function of its name, its summary and an example.
+_COMMANDS = (
+    (_demo, "demo", "Model a breathing phantom, track unseen breaths, and show the errors.", "-o demo-output"),
+    (_info, "modelling", "Say what a series, a motion file or a model holds.", "scan.nii.gz"),
+    (_register, "modelling", "Find how every point moves over a series.", "scan.nii.gz -o motion.npz"),
+    (_build, "modelling", "Build a model from a series or a motion file.", "scan.nii.gz --frames 0:80 -o model.npz"),
+    (_track, "tracking", "Recover the 3-D motion from each navigator slice.", "model.npz cine.nii.gz -o track.csv"),
+    (_validate, "checking", "Test the model by leaving each frame out.", "scan.nii.gz -o validation"),
+    (_compare, "checking", "Measure how well two masks agree.", "a.nrrd b.nrrd --motion motion.npz --frame 5"),
+    (_sort, "synthesising", "Sort multi-slice cine into the phases of one breath.", "slices/ -o sorted"),
+    (_synthesize, "synthesising", "Turn sorted phases with artefacts into clean ones.", "phases.seq.nrrd -o synthetic"),
+    (_correct, "tracking", "Correct PET frames for the tracked motion.", "pet.nii.gz model.npz track.csv -o pet"),
+    (_export, "exporting", "Write results for other programs.", "itv ct/ --drawn-on 5 --labels gtv.nii -o itv"),
+    (_live, "live", "Track slices that arrive over OpenIGTLink.", "model.npz --replay cine.nii.gz -o run.csv"),
+    (_batch, "cohorts", "Run one job for each subject, resumably.", "build subjects/ --options='--modes 5' -o results"),
+)  # fmt: skip

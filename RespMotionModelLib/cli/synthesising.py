@@ -1,51 +1,82 @@
-"""`respmotion synthesize`."""
+"""`respmotion sort` and `synthesize`."""
 
 import time
-from argparse import Namespace
+from pathlib import Path
+from typing import Any
 
+from ..core.grid import Array
 from ..core.progress import Progress, portion
+from ..errors import RespMotionError
 from ..io.atomic import whole_files
-from ..io.images import read_image
 from ..io.motion import save_motion
 from ..io.series import read_series, write_series
-from ..reports.synthesis import write_synthesis_report
-from ..synthesis.remodel import remodel
-from ..synthesis.synthesize import synthesize as synthesize_phases
-from ..validation.artefacts import review_synthesis
-from .inputs import registered
+from ..io.sheets import Sheet
+from ..io.tables import write_table
+from ..jobs.synthesis import remove_artefacts
+from ..options import ArtefactOptions, SortOptions
+from ..synthesis.sorting import peak_column, sort_slices
+from .arguments import Arguments
+from .inputs import image_from, motion_from, series_from, target_from, trace_from
 from .main import Figures
 
 
-def synthesize(options: Namespace, progress: Progress | None) -> Figures:
-    start = time.perf_counter()
-    image = options.image and read_image(options.image)
-    cine = options.cine and read_series(options.cine)
-    numbers = {
-        name: getattr(options, name) for name in ("modes", "harmonics", "degree", "spatial_degree", "temporal_weight")
-    }
-    motion = registered(options, portion(progress, 0, 0.35))
-    given = {name: value for name, value in numbers.items() if value is not None}
-    smooth = remodel(motion, options.method, plane=options.plane, progress=portion(progress, 0.35, 0.5), **given)
-    result = synthetic = synthesize_phases(smooth, jacobian=options.jacobian, progress=portion(progress, 0.5, 0.8))
-    if image is not None or options.phases is not None:
-        result = synthesize_phases(
-            smooth, image=image, phases=options.phases, jacobian=options.jacobian, progress=portion(progress, 0.8, 0.9)
-        )
-    review = review_synthesis(
-        motion, synthetic, target=options.target, cine=cine, plane=options.plane, progress=portion(progress, 0.9, 1)
-    )
-    with whole_files(options.output) as folder:
-        write_series(result, folder / "synthetic.seq.nrrd")
-        save_motion(smooth, folder / "motion.npz")
-        write_synthesis_report(review, folder / "report.html")
-    agreements = {
-        pair: {name: each._asdict() for name, each in row.items()} for pair, row in review.agreements().items()
-    }
+def sort(arguments: Arguments, progress: Progress | None) -> Figures:
+    if "trace" in arguments and "surrogate" in arguments:
+        raise RespMotionError("Leave out --surrogate: the trace takes its place.")
+    read, trace, peaks = series_from(arguments, arguments.take("input")), trace_from(arguments), arguments.take("peaks")
+    options: dict[str, Any] = arguments.options(SortOptions) | ({"surrogate": trace} if trace else {})
+    arguments.refuse_the_rest()
+    slices = read()
+    phases = sort_slices(slices, peaks=peaks and _peaks(peaks, slices.times is not None), progress=progress, **options)
+    sorting = phases.sorting
+    with whole_files(arguments.output) as folder:
+        write_series(phases, folder / "phases.seq.nrrd")
+        write_table(sorting.table(), folder / "slices.csv")
+        write_table(sorting.peak_table(), folder / "peaks.csv")
     return {
-        "phases": len(result),
-        "reference": motion.reference_index,
-        "artefact_score": review.scores,
-        **agreements,
+        "phases": len(phases),
+        "end_inhale_phase": 0,
+        "end_exhale_phase": sorting.end_exhale,
+        "period_s": sorting.period if sorting.timed else None,
+        "empty_bins": [f"phase {phase} at position {position}" for phase, position in sorting.empty_bins],
+        "output": arguments.output / "phases.seq.nrrd",
+    }
+
+
+def _peaks(path: Path, timed: bool) -> Array:
+    sheet = Sheet(path)
+    if (column := sheet.find(peak_column(timed)) if sheet.names else 0) is None:
+        raise RespMotionError(
+            f"Expected a column '{peak_column(timed)}' in {path}, since the slices have {'' if timed else 'no '}times, "
+            f"and found: {', '.join(sheet.heads)}."
+        )
+    return sheet.numbers(column)
+
+
+def synthesize(arguments: Arguments, progress: Progress | None) -> Figures:
+    from ..reports.synthesis import write_synthesis_report  # matplotlib takes a while to load
+
+    start, motion = time.perf_counter(), motion_from(arguments)
+    options = {
+        "image": image_from(arguments, "image"),
+        "target": target_from(arguments),
+        "cine": read_series(arguments.take("cine")) if "cine" in arguments else None,
+        **arguments.options(ArtefactOptions),
+    }
+    arguments.refuse_the_rest()
+    result = remove_artefacts(motion(portion(progress, 0, 0.35)), progress=portion(progress, 0.35, 1), **options)
+    with whole_files(arguments.output) as folder:
+        write_series(result.phases, folder / "synthetic.seq.nrrd")
+        save_motion(result.motion, folder / "motion.npz")
+        write_synthesis_report(result.review, folder / "report.html")
+    agreements = result.review.agreements().items()
+    return {
+        "phases": len(result.phases),
+        "reference": result.motion.reference_index,
+        "artefact_score": result.review.scores,
+        "amplitude_kept": result.review.amplitude_kept,
+        "frames_averaged": result.phases.notes["frames_averaged"],
+        **{pair: {name: each._asdict() for name, each in row.items()} for pair, row in agreements},
         "seconds": time.perf_counter() - start,
-        "output": options.output,
+        "output": arguments.output,
     }

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..errors import RespMotionError, require_choice
-from .grid import Array, Grid, as_points
+from .grid import Array, Grid, as_points, require_overlap
 from .images import cast_like, is_label_image, voxels_of
 from .kernels.inversion import inverse_field, invert_points
 from .kernels.warping import sample, warp
@@ -62,6 +62,7 @@ class Deformation:
         """
         require_choice("interpolation", interpolation, ("auto", "linear", "nearest"))
         grid, voxels = Grid.of(image), voxels_of(image)
+        require_overlap("The image", grid, self.grid)
         nearest = is_label_image(image) if interpolation == "auto" else interpolation == "nearest"
         return grid.image(cast_like(warp(voxels, grid, grid, self.field, self.grid, order=0 if nearest else 1), image))
 

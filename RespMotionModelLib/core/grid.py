@@ -162,6 +162,11 @@ class Grid:
         """Which of the points lie in a voxel."""
         return self.distance_outside(points) < 1e-6
 
+    def overlaps(self, other: Grid) -> bool:
+        """Whether the boxes meet, in that neither lies wholly beyond a face of the other."""
+        ends = ((box.indices_at(rest.padded().corners), box.size) for box, rest in ((self, other), (other, self)))
+        return all(np.all((at.max(axis=0) >= -0.5) & (at.min(axis=0) <= np.subtract(size, 0.5))) for at, size in ends)
+
     def matches(self, other: Grid) -> bool:
         """Whether both hold the same voxels, to within the rounding of file headers."""
         if self == other:
@@ -230,6 +235,15 @@ class Grid:
 
 
 _known_grid = lru_cache(256)(Grid)  # the frames of a series share one, and need not each be checked
+
+
+def require_overlap(name: str, grid: Grid, known: Grid) -> None:
+    """Raise if something lies wholly outside the grid on which the motion is known."""
+    if not grid.overlaps(known):
+        raise RespMotionError(
+            f"{name} ({grid}) does not overlap the motion ({known}). Check that both are of one patient, in one frame "
+            "of reference."
+        )
 
 
 def as_points(points: ArrayLike) -> Array:

@@ -59,12 +59,24 @@ def intensity_range(voxels: Array) -> tuple[float, float]:
 
 
 def is_label_image(image: sitk.Image) -> bool:
-    """Whether an image holds labels: whole numbers that are very few, or that form flat regions."""
+    """Whether an image holds labels: whole numbers, of any pixel type, that are very few or that form flat regions."""
     view = sitk.GetArrayViewFromImage(image)
-    if view.dtype.kind not in "iu":
+    flat, spread = view.ravel(), thinned(view)
+    if np.any(spread % 1):
         return False
-    flat = view.ravel()
-    changes = flat[1:] != flat[:-1]
-    if len(np.unique(thinned(flat))) <= _FEW_LABELS and len(np.unique(thinned(flat[1:][changes]))) <= _FEW_LABELS:
+    values, counts = np.unique(spread, return_counts=True)
+    background = values[counts.argmax()]
+    places = np.flatnonzero(spread != background) * (spread.strides[0] // flat.strides[0])
+    if len(places) < len(spread) / 10:  # the sample may have missed small labels
+        places = thinned(np.flatnonzero(flat != background))
+    values, which = np.unique(flat[places], return_inverse=True)
+    if np.any(values % 1):
+        return False
+    if len(values) < _FEW_LABELS:
         return True
-    return bool(np.count_nonzero(changes) < 0.25 * np.count_nonzero(flat != flat.min()))
+    # Along each axis, most of a label's voxels are followed by that label or by the background. Each value has one
+    # vote, so that the flat air around a CT does not outvote the patient.
+    strides = (1, view.shape[2], view.shape[2] * view.shape[1])
+    following = (flat[np.minimum(places + stride, flat.size - 1)] for stride in strides)
+    alike = (np.bincount(which, (each == flat[places]) | (each == background)) for each in following)
+    return all(np.mean(count / np.bincount(which)) > 0.5 for count in alike)

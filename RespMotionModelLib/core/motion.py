@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..errors import RespMotionError
+from ..options import RegisterOptions
+from .clock import checked_times
 from .deformation import Deformation
 from .grid import Array, Grid
-from .series import Series, checked_frame, checked_times
+from .series import Series, checked_frame
 
 
 class Motion(Sequence[Deformation]):
@@ -20,6 +23,8 @@ class Motion(Sequence[Deformation]):
 
     `fields` is [frame, k, j, i, 3] on `grid`. `reference` is the image of the reference state, and `series` holds
     the frames themselves, where they are at hand. `region` marks the nodes that the registration was limited to.
+    `times` and `start` are those of the series. `options` are the registration's, by default with the reference as
+    the user's choice. `notes` says what remodelling did.
     """
 
     def __init__(
@@ -32,6 +37,9 @@ class Motion(Sequence[Deformation]):
         times: ArrayLike | None = None,
         series: Series | None = None,
         region: Array | None = None,
+        start: float | None = None,
+        options: RegisterOptions | None = None,
+        notes: dict[str, Any] | None = None,
     ) -> None:
         self.fields: Array = np.ascontiguousarray(fields, np.float32)
         if self.fields.shape[1:] != (*grid.shape, 3):
@@ -42,8 +50,17 @@ class Motion(Sequence[Deformation]):
         # Made anew from its voxels, so that no header text, such as a patient's name, comes along.
         self.reference = Grid.of(reference).image(sitk.GetArrayViewFromImage(reference))
         self.reference_index = checked_frame(reference_index, len(self.fields))
-        self.times = checked_times(times, len(self.fields))
-        self.series, self.region = series, region
+        if times is None and series is not None:
+            times, start = series.times, series.start
+        self.times, self.start = checked_times(times, len(self.fields)), start
+        self.series, self.region, self.notes = series, region, notes or {}
+        self.options = options or RegisterOptions(self.reference_index)
+
+    def with_fields(self, fields: Array, **notes: Any) -> Motion:
+        """The same motion with other fields on the same grid, and more notes."""
+        result = copy.copy(self)
+        result.fields, result.notes = np.ascontiguousarray(fields, np.float32), self.notes | notes
+        return result
 
     @property
     def frames(self) -> Series:

@@ -1,11 +1,12 @@
 """Progress reports, which are also the way to cancel."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from ..errors import Cancelled
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 Progress = Callable[[float, str], object]
 """Called as `progress(fraction, message)` on the caller's thread. Return False, or raise, to cancel."""
@@ -30,3 +31,11 @@ def reporting(items: Iterable[T], count: int, progress: Progress | None, message
     for done, item in enumerate(items, start=1):
         yield item
         report(progress, done / count, message)
+
+
+def for_each(
+    items: Mapping[str, T], work: Callable[[T, Progress | None], R], progress: Progress | None = None
+) -> dict[str, R]:
+    """`work(item, its share of the progress)` for each item, by the same names."""
+    shares = (portion(progress, done / len(items), (done + 1) / len(items)) for done in range(len(items)))
+    return {name: work(item, share) for (name, item), share in zip(items.items(), shares, strict=True)}

@@ -2,53 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..errors import RespMotionError
+from .clock import Timing, checked_times
 from .grid import Array, Grid
 from .images import anatomy_of
 from .kernels.threads import map_threaded
 from .progress import Progress, reporting
-
-
-def checked_times(times: ArrayLike | None, count: int) -> Array | None:
-    """One finite time in seconds for each of `count` frames, as a read-only array, or None."""
-    if times is None:
-        return None
-    try:
-        array = np.array(times, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise RespMotionError(f"Expected times as numbers of seconds: {error}") from error
-    if array.shape != (count,) or not np.isfinite(array).all():
-        found = np.count_nonzero(np.isfinite(array))
-        raise RespMotionError(f"Found {found} finite times for {count} frames. Give one for each frame, or None.")
-    array.flags.writeable = False
-    return array
-
-
-def index_times(values: Sequence[str], unit: str) -> Array | None:
-    """The seconds that a Slicer sequence's index values stand for, or None if they are not times."""
-    try:
-        return np.array(values, float) * {"s": 1, "sec": 1, "ms": 1e-3, "min": 60}[unit.strip().lower()]
-    except (KeyError, ValueError):
-        return None
-
-
-def sequence_index(times: Array | None, count: int) -> tuple[str, str, list[str]]:
-    """The name, unit and values of a Slicer sequence's index.
-
-    Slicer sorts items by their value and merges those within 0.001, so times serve only if they rise by more.
-    """
-    if times is None or np.any(np.diff(times) <= 0.0011):
-        return "frame", "", [str(index) for index in range(count)]
-    return "time", "s", [np.format_float_positional(time, 6, trim="-") for time in times]
 
 
 def checked_frame(index: int, count: int, name: str = "reference") -> int:
@@ -67,42 +36,58 @@ def scattered(count: int, wanted: int) -> list[int]:
 class Series(Sequence[sitk.Image]):
     """Frames in order: volumes, or slices. `times` holds their seconds, or None where unknown.
 
-    `durations` is how long each frame lasts from its time, where the files say so, as for PET.
+    `durations` is how long each frame lasts from its time, where the files say so, as for PET. `start` is the time of
+    day at which `times` is 0, in seconds since midnight: NaN if they count from the first frame at an unknown hour, and
+    None if they are on a clock of the user's. `notes` says how the frames were found or made.
     """
 
     def __init__(
-        self, images: Iterable[sitk.Image], times: ArrayLike | None = None, *, durations: ArrayLike | None = None
+        self,
+        images: Iterable[sitk.Image],
+        times: ArrayLike | None = None,
+        *,
+        durations: ArrayLike | None = None,
+        start: float | None = None,
     ) -> None:
         if isinstance(images, sitk.Image | str):
             raise RespMotionError("Expected a list of 3-D images. To read a file or a folder, use read_series.")
         frames = list(images)
         for frame in frames:
             Grid.of(frame)
-        self._set(frames.__getitem__, len(frames), times, durations)
+        self._set(frames.__getitem__, len(frames), times, durations, start)
 
-    @classmethod
+    @staticmethod
     def on_demand(
-        cls,
         load: Callable[[int], sitk.Image],
         count: int,
         times: ArrayLike | None = None,
-        *,
         durations: ArrayLike | None = None,
+        start: float | None = None,
     ) -> Series:
         """A series that calls `load(index)`, from any thread, each time that a frame is needed."""
-        series = cls.__new__(cls)
-        series._set(load, count, times, durations)
+        series = Series.__new__(Series)
+        series._set(load, count, times, durations, start)
         return series
 
     def _set(
-        self, load: Callable[[int], sitk.Image], count: int, times: ArrayLike | None, durations: ArrayLike | None
+        self,
+        load: Callable[[int], sitk.Image],
+        count: int,
+        times: ArrayLike | None,
+        durations: ArrayLike | None,
+        start: float | None,
     ) -> None:
         if count < 1:
             raise RespMotionError("Found no frames. A series needs at least one image.")
         self._load, self._count = load, count
-        self.notes: dict[str, object] = {}
-        """How a reader found the frames, and what it left out."""
+        self.notes: dict[str, Any] = {}
         self.times, self.durations = checked_times(times, count), checked_times(durations, count)
+        self.start = None if times is None or start is None else float(start)
+
+    @property
+    def timing(self) -> Timing:
+        """The times, durations and start, in the order in which `on_demand` takes them."""
+        return Timing(self.times, self.durations, self.start)
 
     def __len__(self) -> int:
         return self._count
@@ -125,12 +110,15 @@ class Series(Sequence[sitk.Image]):
         """The series of just these frames."""
         chosen = [checked_frame(index, self._count, "frame") for index in indices]
         times, durations = (None if each is None else each[chosen] for each in (self.times, self.durations))
-        return Series.on_demand(lambda index: self._load(chosen[index]), len(chosen), times, durations=durations)
+        part = Series.on_demand(lambda index: self._load(chosen[index]), len(chosen), times, durations, self.start)
+        part.notes |= self.notes
+        return part
 
     def loaded(self, progress: Progress | None = None) -> Series:
         """The same series, with every frame in memory."""
-        frames = map_threaded(self._load, range(self._count))
-        return Series(reporting(frames, self._count, progress, "Loading frames"), self.times, durations=self.durations)
+        frames, result = map_threaded(self._load, range(self._count)), copy.copy(self)
+        result._load = list(reporting(frames, self._count, progress, "Loading frames")).__getitem__
+        return result
 
     @cached_property
     def grid(self) -> Grid:

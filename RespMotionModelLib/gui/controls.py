@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 
+from .. import options
+
 # How to ask for a selector, where its name will not do.
 _WORDS = {
     "pet": "PET frames",
+    "moved": "a node to move",
     "exported": "a sequence",
     "track": "a track result",
     "motion": "a motion, or build a model",
@@ -31,7 +34,7 @@ NEEDS = {
     "segment_lungs": ("motion",),
     "compare_lungs": ("motion", "reference_lungs", "frame_lungs"),
     "validate": ("motion",),
-    "attach": ("passenger",),
+    "attach": ("moved",),
     "correct_pet": ("pet", "track"),
     "load_trace": (),
     "load_fields": ("volumes",),
@@ -42,6 +45,16 @@ NEEDS = {
     "combine_frames": ("volumes",),
     "export_fields": ("motion",),
     "export_dicom": ("exported",),
+}
+
+# The options that each section shows.
+FORMS = {
+    "data_advanced": (options.ReadOptions, options.TargetOptions, options.TraceOptions, options.ImportOptions),
+    "model_advanced": (options.RegisterOptions, options.ModelOptions, options.PlaneOptions),
+    "track_advanced": (options.TrackOptions, options.LiveOptions),
+    "synthesis_advanced": (options.SortOptions, options.ArtefactOptions),
+    "validate_section": (options.ValidateOptions,),
+    "apply_section": (options.PetOptions, options.ExportOptions),
 }
 
 _VOLUMES = ("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")

@@ -1,70 +1,67 @@
-"""Following a volume node that keeps changing, such as one that OpenIGTLinkIF feeds."""
+"""Showing a live run: the anatomy, a point at the target, a chart and the light."""
 
-import time
-from typing import TYPE_CHECKING
+import qt
 
-from ..core.grid import Grid
-from ..core.targets import target_points
 from ..errors import RespMotionError
-from ..mrml.models import model_of
-from ..mrml.nodes import FLIP, Node, add_node
+from ..jobs.live import LiveUpdate
+from ..mrml import RespMotionLogic
+from ..mrml.nodes import FLIP, add_node
 from ..mrml.plots import add_chart
-from ..mrml.regions import target_of
 from ..mrml.stage import Stage
-from ..mrml.tables import add_table
 from ..mrml.transforms import set_deformation
-from ..mrml.volumes import image_of
-from ..tracking.track import track_table
+from ..options import LiveOptions
 from .actions.section import show_chart
+from .context import Context
+from .settings import name_of
 
-if TYPE_CHECKING:
-    from .panel import Panel
-
-_ROWS = 500  # that the plot keeps
-_SETTINGS = ("model", "target", "rule", "tolerance", "drift")
+_SETTINGS = ("model", "live", "target", *map(name_of, LiveOptions.declared()))
+_SHOWN = 30.0  # seconds in the chart
 
 
 class Follower:
-    """Moves the anatomy, a point at the target and a plot for each new image. It takes up a new model as it goes."""
+    """One run, with the settings of its start."""
 
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._settings, self._stage = panel, panel.settings, Stage(panel.settings.node)
-        self._using: list[object] = []
-        self._start = time.monotonic()
-        self._point: Node = None
-        self.table = add_table(panel.scene, {"time": [], "weight_1": [], "uncertainty": []}, "Live track")
-        show_chart(add_chart(self.table, "time", ["weight_1", "uncertainty"], "Live track", "mm"))
-
-    def follow(self, volume: Node) -> None:
-        now = time.monotonic() - self._start
-        try:
-            if self._using != [self._settings[name] for name in _SETTINGS]:
-                self._prepare()
-            estimate = self._tracker.update(image_of(volume), now)
-        except RespMotionError as error:
-            self._panel.light(f"Not applicable. {error}", good=False)
-            return
-        set_deformation(self._stage.transform, estimate.deformation)
-        row = track_table([estimate], self._target)
-        if self._target is not None and self._point is not None:
-            self._point.SetNthControlPointPosition(0, *[row[f"target_{axis}"][0] for axis in "lps"] * FLIP[:3])
-        table = self.table.GetTable()
-        for name in ("time", "weight_1", "uncertainty"):
-            table.GetColumnByName(name).InsertNextValue(row[name][0])
-        if table.GetNumberOfRows() > _ROWS:
-            table.RemoveRow(0)
-        table.Modified()
-        self._panel.light(
-            f"{'Applicable' if estimate.applicable else 'Not applicable'}: {estimate.uncertainty:.1f} mm",
-            good=estimate.applicable,
+    def __init__(self, context: Context) -> None:
+        self._context, settings, self._stage = context, context.settings, Stage(context.settings.node)
+        self._using = [settings[name] for name in _SETTINGS]
+        model, volume, target = self._using[:3]
+        self._run = RespMotionLogic(context.scene).track_live(
+            model, volume, target=target, **settings.options(LiveOptions)
         )
-
-    def _prepare(self) -> None:
-        model, target = model_of(self._settings["model"]), self._settings["target"]
-        self._target = target and target_points(target_of(target), Grid.of(model.reference))
-        self._tracker = model.tracker(target=self._target, **{name: self._settings[name] for name in _SETTINGS[2:]})
-        self._stage.show_model(self._settings["model"])
+        self._run.on_slice = self._show
+        self._chart = add_chart(self._run.table, "time", ["weight_1", "uncertainty"], "Live track", "mm")
+        self._chart.SetXAxisRangeAuto(False)
+        self._point = settings.node.GetNodeReference("live_target")
         if target is not None and self._point is None:
-            self._point = add_node(self._panel.scene, "vtkMRMLMarkupsFiducialNode", "Live target")
+            self._point = add_node(context.scene, "vtkMRMLMarkupsFiducialNode", "Live target")
             self._point.AddControlPoint(0, 0, 0)
-        self._using = [self._settings[name] for name in _SETTINGS]
+            settings.node.SetNodeReferenceID("live_target", self._point.GetID())
+        self._stage.show_model(model)
+        self._watch = qt.QTimer()
+        self._watch.connect("timeout()", self._look_for_a_pause)
+        self._watch.start(100)
+
+    def is_current(self) -> bool:
+        return self._using == [self._context.settings[name] for name in _SETTINGS]
+
+    def stop(self) -> None:
+        self._watch.stop()
+        self._run.stop()
+
+    def _look_for_a_pause(self) -> None:
+        if self._run.session.became_stale():
+            self._context.light("Stale: no new slice has come.", good=False)
+
+    def _show(self, update: LiveUpdate | RespMotionError) -> None:
+        if isinstance(update, RespMotionError):
+            self._context.light(f"Not applicable. {update}", good=False)
+            return
+        estimate, now = update.estimate, update.row["time"]
+        if update.row["frame"] == 0:
+            show_chart(self._chart)
+        set_deformation(self._stage.transform, estimate.deformation)
+        if self._point is not None:
+            self._point.SetNthControlPointPosition(0, *update.position * FLIP[:3])
+        self._chart.SetXAxisRange(max(now - _SHOWN, 0), max(now, _SHOWN))
+        verdict = "Applicable" if estimate.applicable else "Not applicable"
+        self._context.light(f"{verdict}: {estimate.uncertainty:.1f} mm", good=estimate.applicable)

@@ -1,6 +1,7 @@
 """The panel: its controls, which of them can be used, and the running of their actions."""
 
 import contextlib
+import functools
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,42 +12,43 @@ import slicer
 import vtk
 
 from ..errors import Cancelled, RespMotionError
-from .controls import FILTERS, NEEDS, request
-from .dependencies import ensure_installed
-from .settings import Settings
-
-_STALE_MS = 1000
+from .context import Context
+from .controls import FILTERS, FORMS, NEEDS, request
 
 
 class _ConsoleLogic:
-    """Stands for `RespMotionLogic`, which it loads at the first call, so that the panel opens without numba."""
+    """Stands for one `RespMotionLogic`, which it loads at the first call, so that the panel opens without numba."""
 
-    def __init__(self, panel: "Panel") -> None:
-        self._panel = panel
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    @functools.cached_property
+    def _logic(self) -> Any:
+        self._context.require("numba")
+        from ..mrml import RespMotionLogic
+
+        return RespMotionLogic(self._context.scene)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        self._panel.require("numba")
-        from ..mrml import RespMotionLogic
-
-        return getattr(RespMotionLogic(self._panel.scene), name)
+        return getattr(self._logic, name)
 
 
 class Panel:
     def __init__(self, scene: Any, resources: Path) -> None:
-        self.scene, self._resources, self.console_logic = scene, resources, _ConsoleLogic(self)
+        self.scene = scene
         self.widget = slicer.util.loadUI(str(resources / "UI" / "RespMotionModel.ui"))
         self.ui = _named_widgets(self.widget)
         self._tips = {name: self.ui[name].toolTip for name in NEEDS}
         for name, arguments in FILTERS.items():
             self.ui[name].addAttribute(*arguments)
-        self.settings = Settings(scene, self.ui)
-        self._busy = self._cancelled = False
+        self._context = Context(scene, self.ui, resources)
+        self.settings, self.console_logic = self._context.settings, _ConsoleLogic(self._context)
+        for section, classes in FORMS.items():
+            self.settings.add_options(self.ui[section].layout(), *classes)
+        self._busy = False
         self._follower: Any = None
-        self._stale = qt.QTimer()
-        self._stale.setSingleShot(True)
-        self._stale.connect("timeout()", lambda: self.light("Stale: no new slice has come.", good=False))
         self._observers: dict[str, tuple[Any, int]] = {}
         for name in NEEDS:
             signal = "valueChanged(int)" if self.ui[name].className() == "QSlider" else "clicked()"
@@ -57,18 +59,8 @@ class Panel:
         self._observe("removal", scene, scene.NodeRemovedEvent, self.refresh)
         self.refresh()
 
-    def require(self, package: str) -> None:
-        ensure_installed(self._resources / "requirements.txt", package)
-
-    def say(self, text: str) -> None:
-        self.ui["status"].text = text
-
-    def light(self, text: str, *, good: bool) -> None:
-        colour = "#1b7f3b" if good else "#b3261e"
-        self.ui["light"].text, self.ui["light"].styleSheet = text, f"background: {colour}; color: white; padding: 6px"
-
     def cancel(self) -> None:
-        self._cancelled = True
+        self._context.cancelled = True
 
     def leave(self) -> None:
         """The user has gone to another module, so the editor must let go of the views."""
@@ -77,7 +69,7 @@ class Panel:
 
     def close(self) -> None:
         self.cancel()
-        self._stale.stop()
+        self._stop_live()
         for name in list(self._observers):
             self._observe(name, None, 0, self.refresh)
 
@@ -86,23 +78,16 @@ class Panel:
         if self._busy:
             return
         with self._reporting_errors():
-            self.require("numba")
+            self._context.require("numba")
             from .actions import Actions
 
-            self._busy, self._cancelled = self.ui[name].className() != "QSlider", False
+            self._busy, self._context.cancelled = self.ui[name].className() != "QSlider", False
             try:
                 self.refresh()
-                getattr(Actions(self), name)()
+                getattr(Actions(self._context), name)()
             finally:
                 self._busy = False
                 self.refresh()
-
-    def keep_alive(self, fraction: float, message: str) -> bool:
-        """Show a job's progress and handle the user's input. False once the job is to stop."""
-        self.ui["progress"].value = round(100 * fraction)
-        self.say(message)
-        slicer.app.processEvents()
-        return not self._cancelled
 
     def refresh(self) -> None:
         if self.scene.IsBatchProcessing():
@@ -116,12 +101,10 @@ class Panel:
         self.ui["progress"].visible = self.ui["cancel"].visible = self._busy
         live = self.settings["model"] and self.settings["live"]
         self.ui["light"].visible = live is not None
-        self._observe(
-            "live",
-            live,
-            slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
-            lambda: self._follow("live", self._track_live),
-        )
+        if self._follower is not None and not self._follower.is_current():
+            self._stop_live()
+        if live is not None and self._follower is None:
+            self._follow("live", self._start_live)
         track = self.settings["track"]
         browser = track and track.GetNodeReference("RespMotionModel.browser")
         self._observe(
@@ -134,7 +117,7 @@ class Panel:
             return
         with self._reporting_errors():
             try:
-                self.require("numba")
+                self._context.require("numba")
                 step()
             except BaseException:
                 self.settings[selector] = None
@@ -143,15 +126,22 @@ class Panel:
     def _play_track(self) -> None:
         from .actions import Actions
 
-        Actions(self).follow_track()
+        Actions(self._context).follow_track()
 
-    def _track_live(self) -> None:
+    def _start_live(self) -> None:
         from .live import Follower
 
-        if self._follower is None or not self.scene.IsNodePresent(self._follower.table):
-            self._follower = Follower(self)
-        self._follower.follow(self.settings["live"])
-        self._stale.start(_STALE_MS)
+        self._busy = True  # the nodes that it adds would call `refresh`
+        try:
+            self._follower = Follower(self._context)
+        finally:
+            self._busy = False
+        self.refresh()
+
+    def _stop_live(self) -> None:
+        if self._follower is not None:
+            self._follower.stop()
+        self._follower = None
 
     def _runner(self, name: str) -> Callable[[], None]:
         return lambda: self.run(name)
@@ -170,9 +160,9 @@ class Panel:
         try:
             yield
         except Cancelled as reason:
-            self.say(str(reason))
+            self._context.say(str(reason))
         except Exception as error:
-            self.say("The last job failed.")
+            self._context.say("The last job failed.")
             details = {} if isinstance(error, RespMotionError) else {"detailedText": traceback.format_exc()}
             slicer.util.errorDisplay(
                 str(error) or type(error).__name__, "RespMotionModel", textFormat=qt.Qt.PlainText, **details

@@ -30,7 +30,7 @@ def tracking(panel: Panel) -> None:
     rest = _reference_time(settings["motion"])
     lesion = add_node(panel.scene, "vtkMRMLMarkupsFiducialNode", "Lesion")
     lesion.AddControlPoint(*phantom.lesion(rest) * FLIP[:3])
-    settings["passenger"] = lesion
+    settings["moved"] = lesion
     _click(panel, "attach")
     browser, times = linked(settings["track"], "browser"), columns_of(settings["track"])["time"]
     browser.SetPlaybackActive(False)

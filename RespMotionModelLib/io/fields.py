@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.deformation import Deformation
-from ..core.grid import Grid
+from ..core.grid import Grid, require_overlap
 from ..core.kernels.inversion import inverse_field
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import resample_field
@@ -17,6 +17,7 @@ from ..core.on_demand import OnDemand
 from ..core.progress import Progress, reporting
 from ..core.series import Series, checked_frame
 from ..errors import RespMotionError, require_choice
+from ..options import Direction, ExportOptions, ImportOptions, Space
 from .atomic import PathLike, whole_files
 from .images import IMAGE_ENDINGS, ImageFile, files_in, itk_errors, write_image
 from .landmarks import TO_LPS
@@ -27,28 +28,32 @@ _NODE_SPACING = 4.0  # mm
 _TO_GRID = {"reference-to-frame": resample_field, "frame-to-reference": inverse_field}
 
 
-def motion_from_fields(fields: Sequence[sitk.Image], series: Series, reference: int, *, maps: str) -> Motion:
+def motion_from_fields(
+    fields: Sequence[sitk.Image], series: Series, reference: int, *, maps: Direction | None
+) -> Motion:
     """A motion from ITK displacement fields (LPS mm): one for each frame, or for each but the reference.
 
     `maps` says which way they move points: "reference-to-frame" if the reference was the fixed image, and else
     "frame-to-reference". The fields are sampled every 4 mm or so.
     """
-    require_choice("direction", maps, _TO_GRID)
+    ImportOptions(maps)
+    if maps is None or reference is None:
+        raise RespMotionError(
+            "Fields state neither their reference nor their direction. Give both: --reference and --fields-map, "
+            "or Reference and Fields map in the panel."
+        )
     reference, nodes = checked_frame(reference, len(series)), series.grid.coarsened(_NODE_SPACING)
     if len(fields) not in (len(series), len(series) - 1):
         raise RespMotionError(
             f"Found {len(fields)} fields for {len(series)} frames. Expected one each; the reference's is optional."
         )
     frames = [frame for frame in range(len(series)) if frame != reference or len(fields) == len(series)]
-    points, result = nodes.points(), np.zeros((len(series), *nodes.shape, 3), np.float32)
+    result = np.zeros((len(series), *nodes.shape, 3), np.float32)
     for frame, image in zip(frames, fields, strict=True):
         given = Deformation(sitk.GetArrayViewFromImage(image), Grid.of(image))
-        if not given.grid.contains(points).any():
-            raise RespMotionError(
-                f"The field of frame {frame} ({given.grid}) does not overlap the frames ({series.grid})."
-            )
+        require_overlap(f"The field of frame {frame}", given.grid, series.grid)
         result[frame] = _TO_GRID[maps](given.field, given.grid, nodes)
-    return Motion(result, nodes, series[reference], reference, times=series.times, series=series)
+    return Motion(result, nodes, series[reference], reference, series=series)
 
 
 def read_field(path: PathLike, grid: Grid, *, space: str | None = None, positions: bool = False) -> sitk.Image:
@@ -89,9 +94,16 @@ def read_field(path: PathLike, grid: Grid, *, space: str | None = None, position
 
 
 def read_motion(
-    folder: PathLike, series: Series, reference: int, *, maps: str, space: str | None = None, positions: bool = False
+    folder: PathLike,
+    series: Series,
+    reference: int,
+    *,
+    maps: Direction | None = None,
+    space: Space | None = None,
+    positions: bool = ImportOptions.positions,
 ) -> Motion:
     """A motion from a folder of fields or ITK transforms, in natural order. See `read_field` for the options."""
+    ImportOptions(maps, space, positions)
     files = files_in(Path(folder), (*IMAGE_ENDINGS, ".h5", ".tfm"))
     fields = OnDemand(lambda index: read_field(files[index], series.grid, space=space, positions=positions), len(files))
     return motion_from_fields(fields, series, reference, maps=maps)
@@ -101,7 +113,7 @@ def write_fields(
     motion: Motion,
     folder: PathLike,
     *,
-    maps: str,
+    maps: Direction = ExportOptions.maps,
     grid: Grid | None = None,
     ending: str = ".nii.gz",
     progress: Progress | None = None,
@@ -110,8 +122,9 @@ def write_fields(
 
     Resampling a frame through its "reference-to-frame" field brings it back to the reference.
     """
-    require_choice("direction", maps, _TO_GRID)
+    ExportOptions(maps)
     target = grid or Grid.of(motion.reference)
+    require_overlap("The grid", target, motion.grid)
 
     def write(frame: int) -> None:
         field = target.image(_TO_GRID[maps](motion.fields[frame], motion.grid, target))

@@ -131,16 +131,22 @@ def read_image(path: PathLike) -> sitk.Image:
 
 def write_image(image: sitk.Image, path: PathLike) -> None:
     """Write an image, whole or not at all, in the format that the ending names."""
+    # Fields shrink by only a tenth at any level, so they are just stored.
+    with image_file(path, level=int(image.GetNumberOfComponentsPerPixel() == 1)) as plain:
+        sitk.WriteImage(image, str(plain))
+
+
+@contextlib.contextmanager
+def image_file(path: PathLike, level: int = 1) -> Iterator[Path]:
+    """Yield the path for ITK to write to. A `.nii.gz` is packed afterwards, since ITK would take a slow level."""
     if not str(path).endswith((".nii", ".nii.gz", ".nrrd", ".mha")):
         raise RespMotionError(
             f"Cannot write an image as {Path(path).name}. End the name in .nii, .nii.gz, .nrrd or .mha."
         )
     with whole_file(path) as scratch, itk_errors(f"write {path}", "Check the disk's space and permissions."):
         plain = scratch.with_suffix("") if scratch.suffix == ".gz" else scratch
-        sitk.WriteImage(image, str(plain))
+        yield plain
         if plain != scratch:
-            # ITK would pack NIfTI at a slow level. Fields shrink by only a tenth at any level, so they are just stored.
-            level = int(image.GetNumberOfComponentsPerPixel() == 1)
             with plain.open("rb") as source, gzip.open(scratch, "wb", compresslevel=level) as packed:
                 shutil.copyfileobj(source, packed, _CHUNK)
             plain.unlink()

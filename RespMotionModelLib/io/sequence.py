@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterable
 from typing import IO, Any
@@ -10,29 +11,36 @@ from urllib.parse import unquote
 import numpy as np
 import SimpleITK as sitk
 
+from ..core.clock import Timing, item_attributes, sequence_index, sequence_timing
 from ..core.grid import Array, Grid
-from ..core.series import index_times, sequence_index
 from ..errors import RespMotionError
 from .atomic import PathLike, whole_file
 from .images import ImageFile
 
-_HEADER_BYTES = 1 << 22
+_LONGEST_LINE = 1 << 22  # bytes
 _PIECE_VALUES = 1 << 20
 
 
-def sequence_times(file: ImageFile) -> Array | None:
-    """The times in a sequence's header. ITK passes on its index values, but not their unit."""
-    values = (file.field("axis 0 index values") or file.field("axis 3 index values")).split()
+def stored_timing(file: ImageFile) -> Timing:
+    """The timing in a sequence's header. ITK passes on its index values, but not their unit."""
+    axis = 0 if file.field("axis 0 index values") else 3
+    values = [unquote(value) for value in file.field(f"axis {axis} index values").split()]
     if len(values) != file.header.GetNumberOfComponents():
-        return None
+        return Timing()
     line = re.search(r"^units:(.*)$", _header(file), re.MULTILINE)
     units = re.findall(r'"([^"]*)"', line[1]) if line else [""]
-    return index_times([unquote(value) for value in values], units[0 if file.field("axis 0 index values") else -1])
+    with file.errors():
+        return sequence_timing(values, units[-bool(axis)], lambda item, name: file.field(_item_key(axis, item, name)))
+
+
+def _item_key(axis: int, item: int, name: str) -> str:
+    return f"axis {axis} item {item:04d} {name}"
 
 
 def _header(file: ImageFile) -> str:
     with file.path.open("rb") as stream:
-        return stream.read(_HEADER_BYTES).split(b"\n\n")[0].decode("latin-1")
+        lines = itertools.takewhile(bytes.strip, iter(lambda: stream.readline(_LONGEST_LINE), b""))
+        return b"".join(lines).decode("latin-1").removesuffix("\n")
 
 
 def sequence_frames(file: ImageFile) -> Callable[[int], sitk.Image] | None:
@@ -80,9 +88,10 @@ def _separate(source: io.BufferedIOBase, target: IO[bytes], rows: int, length: i
     source.read(1)  # gzip checks its sum at the end
 
 
-def write_sequence(frames: Iterable[Array], count: int, grid: Grid, times: Array | None, path: PathLike) -> None:
+def write_sequence(frames: Iterable[Array], count: int, grid: Grid, timing: Timing, path: PathLike) -> None:
     """Write [k, j, i] arrays one after another, so that only one is in memory."""
-    name, unit, values = sequence_index(times, count)
+    name, unit, values = sequence_index(timing.times, count)
+    attributes = [(item, *pair) for item in range(count) for pair in item_attributes(timing, item).items()]
     with whole_file(path) as scratch, scratch.open("wb") as file:
         for index, frame in enumerate(frames):
             if index == 0:
@@ -103,6 +112,7 @@ def write_sequence(frames: Iterable[Array], count: int, grid: Grid, times: Array
                     "DataNodeClassName:=vtkMRMLScalarVolumeNode",
                     "axis 3 index type:=numeric",
                     f"axis 3 index values:={' '.join(values)}",
+                    *(f"{_item_key(3, item, key)}:={text}" for item, key, text in attributes),
                 ]
                 file.write("\n".join([*lines, "", ""]).encode("ascii"))
             if frame.ndim != 3 or not np.can_cast(frame.dtype, dtype):

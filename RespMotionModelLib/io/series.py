@@ -5,52 +5,62 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..core.grid import Array, Grid
+from ..core.clock import UNKNOWN, Timing
+from ..core.grid import Grid
 from ..core.progress import Progress
 from ..core.series import Series
 from ..errors import RespMotionError
+from ..options import ReadOptions
 from .atomic import PathLike
-from .images import IMAGE_ENDINGS, ImageFile, files_in, read_image, write_image
-from .sequence import sequence_frames, sequence_times, write_sequence
+from .images import IMAGE_ENDINGS, ImageFile, files_in, read_image
+from .nifti import nifti_timing, write_nifti
+from .sequence import sequence_frames, stored_timing, write_sequence
 
-_NIFTI_TIME_UNITS = (8, 16, 24)  # s, ms and us; ITK turns each into seconds
 
-
-def read_series(path: PathLike, *, choose: int | None = None, progress: Progress | None = None) -> Series:
+def read_series(
+    path: PathLike, *, choose: int | None = None, frame_time: float | None = None, progress: Progress | None = None
+) -> Series:
     """The frames in a 4-D NIfTI, NRRD or MetaImage file, in a folder of volumes, or in a DICOM file or folder.
 
-    Where DICOM can be read in several ways, the error lists them, and `choose` is the number of one.
+    Where DICOM can be read in several ways, the error lists them, and `choose` is the number of one. `frame_time`
+    gives times from 0 in steps of so many seconds, in place of any that the files hold.
     """
-    source = Path(path)
+    options, source = ReadOptions(choose, frame_time), Path(path)
     if not source.exists():
         raise RespMotionError(f"There is no file or folder {source}.")
-    if source.is_file() and source.name.lower().endswith(IMAGE_ENDINGS):
-        return _read_file(source)
-    from .dicom.reading import read_dicom  # pydicom takes a while to load
-
-    everything = files_in(source, ("",), "**/*") if source.is_dir() else [source]
-    others = [file for file in everything if not file.name.lower().endswith(IMAGE_ENDINGS)]
-    series = read_dicom(others, choose, progress)
-    return series or _read_folder(source, files_in(source, IMAGE_ENDINGS) or files_in(source, IMAGE_ENDINGS, "*/*"))
+    is_image = source.is_file() and source.name.lower().endswith(IMAGE_ENDINGS)
+    series = None if is_image else _read_dicom(source, options.choose, progress)
+    if series is None:
+        if choose is not None:
+            raise RespMotionError(f"Leave out the choice of series: it is for DICOM, and {source} holds none.")
+        series = _read_file(source) if is_image else _read_folder(source)
+    if options.frame_time is not None:
+        series.start = UNKNOWN if series.start is None else series.start
+        series.times = options.frame_time * np.arange(len(series))
+    return series
 
 
 def write_series(series: Series, path: PathLike) -> None:
     """Write a series as a Slicer sequence (`.seq.nrrd`), or as 4-D NIfTI, which needs evenly spaced times."""
-    name, grid, times = Path(path).name, series.grid, series.times
+    name, grid = Path(path).name, series.grid
     if not name.endswith((".nrrd", ".nii", ".nii.gz")):
         raise RespMotionError(f"Cannot write a series as {name}. End the name in .seq.nrrd, .nii or .nii.gz.")
     frames = (sitk.GetArrayFromImage(series.checked(index)) for index in range(len(series)))
     if name.endswith(".nrrd"):
-        write_sequence(frames, len(series), grid, times, path)
-        return
-    steps = np.diff(times) if times is not None and len(series) > 1 else np.ones(1)
-    if steps.min() <= 0 or np.ptp(steps) > 0.05 * steps.mean():
-        raise RespMotionError("The frames' times are uneven, and NIfTI holds only one step. Write a .seq.nrrd file.")
-    start = 0.0 if times is None else times[0]
-    write_image(sitk.JoinSeries([grid.image(frame) for frame in frames], float(start), float(steps.mean())), path)
+        write_sequence(frames, len(series), grid, series.timing, path)
+    else:
+        write_nifti([grid.image(frame) for frame in frames], series.timing, path)
 
 
-def _read_folder(folder: Path, files: list[Path]) -> Series:
+def _read_dicom(source: Path, choose: int | None, progress: Progress | None) -> Series | None:
+    from .dicom.reading import read_dicom  # pydicom takes a while to load
+
+    everything = files_in(source, ("",), "**/*") if source.is_dir() else [source]
+    return read_dicom([file for file in everything if not file.name.lower().endswith(IMAGE_ENDINGS)], choose, progress)
+
+
+def _read_folder(folder: Path) -> Series:
+    files = files_in(folder, IMAGE_ENDINGS) or files_in(folder, IMAGE_ENDINGS, "*/*")
     if not files:
         raise RespMotionError(
             f"Found no frames in {folder}. Expected DICOM images, or files that end in {', '.join(IMAGE_ENDINGS)}."
@@ -76,10 +86,10 @@ def _read_file(path: Path) -> Series:
     if dimension == 3 and components == 1:
         return Series([file.read()])
     if dimension == 3 and (frames := sequence_frames(file)) is not None:
-        return Series.on_demand(frames, components, sequence_times(file))
+        return Series.on_demand(frames, components, *stored_timing(file))
     if dimension == 3:
         image = file.read()
-        return _from_array(image, Grid.of(image), 3, sequence_times(file))
+        return _from_array(image, Grid.of(image), 3, stored_timing(file))
     if dimension != 4 or components != 1:
         raise RespMotionError(
             f"{path} is {dimension}-D with {components} values a voxel. Expected 3-D grey frames over time."
@@ -89,19 +99,20 @@ def _read_file(path: Path) -> Series:
     axis = int(np.argmax(np.abs(direction[3])))
     count, step = header.GetSize()[axis], header.GetSpacing()[axis]
     if file.is_nifti:
-        timed = int(file.field("xyzt_units") or 0) & 56 in _NIFTI_TIME_UNITS and float(file.field("pixdim[4]")) > 0
-        return Series.on_demand(file.read, count, header.GetOrigin()[3] + step * np.arange(count) if timed else None)
+        return Series.on_demand(file.read, count, *nifti_timing(file))
     space = [other for other in range(4) if other != axis]
     size, spacing = np.take(header.GetSize(), space), np.take(header.GetSpacing(), space)
     grid = Grid(tuple(size), tuple(spacing), header.GetOrigin()[:3], tuple(direction[:3, space].ravel()))
     # These formats name no unit of time, and a step of 1 is what writers put when they know none.
-    return _from_array(file.read(), grid, 3 - axis, None if step == 1 else step * np.arange(count))
+    return _from_array(
+        file.read(), grid, 3 - axis, Timing(None if step == 1 else step * np.arange(count), None, UNKNOWN)
+    )
 
 
-def _from_array(image: sitk.Image, grid: Grid, axis: int, times: Array | None) -> Series:
+def _from_array(image: sitk.Image, grid: Grid, axis: int, timing: Timing) -> Series:
     """The frames along an axis of the image's array."""
 
     def frame(index: int) -> sitk.Image:
         return grid.image(np.moveaxis(sitk.GetArrayViewFromImage(image), axis, 0)[index])
 
-    return Series.on_demand(frame, sitk.GetArrayViewFromImage(image).shape[axis], times)
+    return Series.on_demand(frame, sitk.GetArrayViewFromImage(image).shape[axis], *timing)

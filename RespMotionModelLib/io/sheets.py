@@ -110,9 +110,3 @@ def _count_numbers(cells: Sequence[str]) -> int:
 def _evidence(rows: list[Row]) -> float:
     """How much a separator looks like the right one: it leaves numbers, in more than one column, and little else."""
     return sum(_count_numbers(cells) / sum(map(bool, cells)) for _, cells in rows if len(cells) > 1)
-
-
-def read_numbers(path: PathLike) -> dict[str, Array]:
-    """Every named column of numbers."""
-    sheet = Sheet(path)
-    return {name: sheet.numbers(column) for column, name in enumerate(sheet.names) if sheet.is_numeric(column)}

@@ -15,10 +15,11 @@ Table = Mapping[str, Iterable[Any]]
 def write_table(table: Table, path: PathLike) -> None:
     """Write a table, whole or not at all. Text stays text when a spreadsheet opens it."""
     with whole_file(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([map(_cell, row) for row in (table, *zip(*table.values(), strict=True))])
+        csv.writer(file).writerows([map(cell, row) for row in (table, *zip(*table.values(), strict=True))])
 
 
-def _cell(value: object) -> object:
+def cell(value: object) -> object:
+    """A value as a CSV cell."""
     if isinstance(value, str):
         return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
     if isinstance(value, bool | np.bool_):

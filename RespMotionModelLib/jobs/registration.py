@@ -12,6 +12,7 @@ from ..core.motion import Motion
 from ..core.progress import Progress, portion
 from ..core.series import Series, as_series, checked_frame
 from ..errors import RespMotionError
+from ..options import RegisterOptions
 from ..registration.region import chosen_region
 from ..registration.series_fit import register_to
 
@@ -24,14 +25,17 @@ def register(
     *,
     mask: sitk.Image | None = None,
     roi: ArrayLike | None = None,
+    stiffness: float = RegisterOptions.stiffness,
+    finest: float | None = None,
     progress: Progress | None = None,
 ) -> Motion:
     """Find how every point of the reference frame moves to each other frame.
 
     `reference` is a frame's index; None finds end-exhale. Only what lies within `mask` (a label image of the
     reference state, on any grid) and `roi` (two opposite corners, LPS mm) is matched; motion elsewhere is extrapolated.
+    `stiffness` scales the regularisation, and `finest` is the finest level's voxel size in mm.
     """
-    series = as_series(series)
+    options, series = RegisterOptions(reference, stiffness, finest), as_series(series)
     grid = series.grid
     if len(series) < 2:
         raise RespMotionError("Found 1 frame. Registration needs at least 2: give a 4-D file or a folder of frames.")
@@ -45,6 +49,6 @@ def register(
 
     image = series.checked(reference)
     anatomy_of(image, f"Frame {reference}")  # so that a fault in it is reported by its number
-    fields, nodes = register_to(image, series, region=limit, at_rest=reference, progress=progress)
+    fields, nodes = register_to(image, series, options, region=limit, at_rest=reference, progress=progress)
     region = None if limit is None else resample(*limit, nodes) > 0
-    return Motion(fields, nodes, image, reference, times=series.times, series=series, region=region)
+    return Motion(fields, nodes, image, reference, series=series, region=region, options=options)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
+from dataclasses import asdict
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -18,18 +19,25 @@ from ..core.kernels.warping import resample, resample_field
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, report
 from ..core.series import Series, as_series, checked_frame
-from ..core.targets import Target, target_points
+from ..core.targets import Target, drawn_frame, one_structure
 from ..errors import RespMotionError
 from ..io.archive import Source, pack_grid, read_archive, unpack_grid, write_archive
+from ..options import (
+    MOST_MODES,
+    Criterion,
+    ModelOptions,
+    PlaneName,
+    PlaneOptions,
+    RegisterOptions,
+    Rule,
+    TrackerOptions,
+)
 from ..registration.series_fit import register_to
 from ..tracking.basis import Basis
 from ..tracking.planes import Plane, choose_plane
 from ..tracking.state import State
 from ..tracking.tracker import Tracker
 from .pca import Components, principal_components
-
-MOST_MODES = 20
-"""Modes that a model keeps. Those beyond the ones in use let it take in new frames without the old ones."""
 
 _MOST_BY_DEFAULT = 8
 _ENOUGH_VARIANCE = 0.995
@@ -42,6 +50,8 @@ class MotionModel:
     """u = mean + weights @ modes, with the reference image: all that tracking needs.
 
     Each mode moves the body by 1 mm RMS, so weights are mm. Get a model from `build_model` or `load_model`.
+    It remembers the `options` of its registration, whether that was `limited` to `body`, and the `chosen_modes`, if
+    any, so that an update keeps them.
     """
 
     def __init__(
@@ -52,13 +62,16 @@ class MotionModel:
         body: Array,
         components: Components,
         modes: int | None,
+        options: RegisterOptions,
+        *,
+        limited: bool,
     ) -> None:
-        kept = len(components.modes)
+        modes, kept = ModelOptions(modes).modes, len(components.modes)
         if components.total_variance < _LEAST_MOTION**2:
             raise RespMotionError(
                 "The frames show no motion, so there is nothing to model. Give frames from all through a breath."
             )
-        if modes is not None and (not isinstance(modes, int | np.integer) or not 1 <= modes <= kept):
+        if modes is not None and modes > kept:
             raise RespMotionError(
                 f"Asked for {modes!r} modes, but these {len(components.weights)} frames give 1 to {kept}."
             )
@@ -70,7 +83,16 @@ class MotionModel:
             raise RespMotionError("The model's modes, weights and grid do not fit together.")
         self.reference, self.grid, self.body, self.components = reference, grid, body, components
         self.reference_index = checked_frame(reference_index, len(components.weights))
-        self.mode_count = int(modes or _good_mode_count(components))
+        self.mode_count = modes or _good_mode_count(components)
+        self.options, self.limited, self.chosen_modes = options, limited, modes
+
+    @staticmethod
+    def of(motion: Motion, components: Components, body: Array, reference_index: int, modes: int | None) -> MotionModel:
+        """The model of these components of a motion's fields, over the nodes that `moving_nodes` gave."""
+        limited = body is motion.region
+        return MotionModel(
+            motion.reference, reference_index, motion.grid, body, components, modes, motion.options, limited=limited
+        )
 
     def __repr__(self) -> str:
         explained = self.explained_variance.sum()
@@ -114,31 +136,73 @@ class MotionModel:
             )
         return self.basis.deformation(State(values, np.broadcast_to(0.0 if drift is None else drift, 3)))
 
-    def tracker(self, **options: Any) -> Tracker:
-        """A new tracker. See `Tracker` for the options."""
-        return Tracker(self.reference, self.basis, **options)
+    def tracker(
+        self,
+        *,
+        target: Target | None = None,
+        drift: bool = TrackerOptions.drift,
+        rule: Rule = TrackerOptions.rule,
+        tolerance: float = TrackerOptions.tolerance,
+    ) -> Tracker:
+        """A new tracker.
+
+        `target` is a point, points or one label in the reference: the fit then favours what lies around it.
+        `drift=False` assumes that the patient lies still. An estimate is applicable while its uncertainty is within
+        `tolerance` mm, or, with `rule="paper"`, by the NCC rule of King et al.
+        """
+        points = None if target is None else self.target_points(target, self.reference_index)
+        return Tracker(self.reference, self.basis, points, TrackerOptions(drift, rule, tolerance))
+
+    def target_points(self, target: Target, drawn_on: int | None = None, label: str | int | None = None) -> Array:
+        """Up to about 200 points of the reference that stand for a target, which was drawn on one of the frames."""
+        frame = drawn_frame(drawn_on, self.options, self.reference_index, len(self.weights))
+        points = one_structure(target, Grid.of(self.reference), label).sample()
+        if frame == self.reference_index:
+            return points
+        (field,) = self.components._replace(weights=self.components.weights[[frame]]).fields()
+        return Deformation(field, self.grid).move_points_back(points)
 
     def best_plane(
-        self, plane: str = "coronal", *, criterion: str = "information", target: Target | None = None
+        self,
+        plane: PlaneName | None = None,
+        *,
+        criterion: Criterion = PlaneOptions.criterion,
+        target: Target | None = None,
     ) -> Plane:
-        """The best "coronal", "sagittal" or "axial" slice for the navigator, with every position's score.
+        """The best slice for the navigator, with every position's score. By default coronal, or the images' own plane.
 
-        "information" takes the slice that best pins down the weights, or the `target`, given what the image shows
-        there. "motion" is the paper's criterion: the most head-foot motion.
+        "information" takes the slice that best pins down the weights, or the `target` in the reference, given what
+        the image shows there. "motion" is the paper's criterion: the most head-foot motion.
         """
-        points = None if target is None else target_points(target, Grid.of(self.reference))
-        return choose_plane(self.reference, self.basis, plane, criterion, points)
+        points = None if target is None else self.target_points(target, self.reference_index)
+        return choose_plane(self.reference, self.basis, PlaneOptions(plane, criterion), points)
 
     def updated(
         self, volumes: Series | Iterable[sitk.Image], *, modes: int | None = None, progress: Progress | None = None
     ) -> MotionModel:
-        """A new model that has learned from these volumes too. Only they are registered."""
-        fields, nodes = register_to(self.reference, as_series(volumes), progress=portion(progress, 0, 0.9))
+        """A new model that has learned from these volumes too. Only they are registered, as the first ones were.
+
+        A count of modes that was chosen is kept, unless `modes` gives another.
+        """
+        modes = ModelOptions(modes).modes or self.chosen_modes
+        region = (self.body.astype(np.float32), self.grid) if self.limited else None
+        fields, nodes = register_to(
+            self.reference, as_series(volumes), self.options, region=region, progress=portion(progress, 0, 0.9)
+        )
         if not nodes.matches(self.grid):  # as for a model of another tool's fields
             fields = np.array([resample_field(field, nodes, self.grid) for field in fields])
         components = principal_components(np.concatenate([self.components.fields(), fields]), self.body, MOST_MODES)
         report(progress, 1, "Building the model")
-        return MotionModel(self.reference, self.reference_index, self.grid, self.body, components, modes)
+        return MotionModel(
+            self.reference,
+            self.reference_index,
+            self.grid,
+            self.body,
+            components,
+            modes,
+            self.options,
+            limited=self.limited,
+        )
 
     def save(self, path: Source) -> None:
         """Write the model as one file, whole or not at all."""
@@ -149,6 +213,9 @@ class MotionModel:
             "grid": pack_grid(self.grid),
             "body": self.body,
             "mode_count": self.mode_count,
+            "history": json.dumps(
+                {"options": asdict(self.options), "limited": self.limited, "modes": self.chosen_modes}
+            ),
         }
         write_archive(path, "model", arrays | self.components._asdict())
 
@@ -160,7 +227,19 @@ def load_model(path: Source) -> MotionModel:
         mean, modes = (np.ascontiguousarray(stored[name], np.float32) for name in ("mean", "modes"))
         components = Components(mean, modes, stored["weights"], float(stored["total_variance"]))
         grid, body = unpack_grid(stored["grid"]), stored["body"].astype(bool)
-        return MotionModel(reference, int(stored["reference_index"]), grid, body, components, int(stored["mode_count"]))
+        index, count = int(stored["reference_index"]), int(stored["mode_count"])
+        if "history" in stored:
+            history = json.loads(str(stored["history"]))
+        else:  # format 1: what differs from the automatic result was chosen, and targets lie in the reference
+            chosen, limited = (
+                count != _good_mode_count(components),
+                not np.array_equal(body, _body_nodes(reference, grid)),
+            )
+            history = {"options": {"reference": index}, "limited": limited, "modes": count if chosen else None}
+        options = RegisterOptions(**history["options"])
+        model = MotionModel(reference, index, grid, body, components, count, options, limited=history["limited"])
+        model.chosen_modes = history["modes"]
+        return model
 
 
 def build_model(motion: Motion, modes: int | None = None, *, progress: Progress | None = None) -> MotionModel:
@@ -178,14 +257,18 @@ def build_model(motion: Motion, modes: int | None = None, *, progress: Progress 
     body = moving_nodes(motion)
     components = principal_components(motion.fields, body, MOST_MODES)
     report(progress, 1, "Building the model")
-    return MotionModel(motion.reference, motion.reference_index, motion.grid, body, components, modes)
+    return MotionModel.of(motion, components, body, motion.reference_index, modes)
 
 
 def moving_nodes(motion: Motion) -> Array:
     """The nodes whose motion is known: those in the registered region, or else in the body."""
     if motion.region is not None and motion.region.any():
         return motion.region
-    return resample(*find_body(voxels_of(motion.reference), Grid.of(motion.reference)), motion.grid) > 0.25
+    return _body_nodes(motion.reference, motion.grid)
+
+
+def _body_nodes(reference: sitk.Image, nodes: Grid) -> Array:
+    return resample(*find_body(voxels_of(reference), Grid.of(reference)), nodes) > 0.25
 
 
 def _good_mode_count(components: Components) -> int:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,13 +17,14 @@ from ..core.grid import Array
 from ..core.motion import Motion
 from ..core.progress import Progress
 from ..errors import RespMotionError, require_choice
+from ..options import MOST_MODES, TechniqueName
 from ..tracking.basis import Basis
 from ..tracking.state import State
 from ..tracking.tracker import Tracker
-from .motion_model import MOST_MODES, MotionModel, moving_nodes
+from .motion_model import MotionModel, moving_nodes
 from .pca import FieldSpace
 
-TECHNIQUES = ("cycle-surrogate", "cycle-image", "pca-surrogate", "pca-image")
+TECHNIQUES = get_args(TechniqueName)
 
 PRECURSOR_LAG = 2
 """Frames between a surrogate value and its precursor, as in the paper."""
@@ -80,7 +82,9 @@ class Training:
         motion, surrogate = self.motion, self._surrogate
         if surrogate is None:
             surrogate = diaphragm_navigator(motion.frames, progress=self._progress).depth
-        values = surrogate.at(motion.times) if isinstance(surrogate, Trace) else np.asarray(surrogate, float)
+        values = (
+            surrogate.at(motion.times, motion.start) if isinstance(surrogate, Trace) else np.asarray(surrogate, float)
+        )
         if values.shape != (len(motion),) or not np.isfinite(values).all() or np.ptp(values) == 0:
             raise RespMotionError(
                 f"Expected a surrogate with {len(motion)} finite values that vary, one for each frame."
@@ -90,9 +94,7 @@ class Training:
     def model(self, frames: Sequence[int], modes: int | None = None) -> MotionModel:
         """The PCA model of these frames, which must include the reference."""
         motion, components = self.motion, self._space.components(MOST_MODES, frames)
-        return MotionModel(
-            motion.reference, frames.index(motion.reference_index), motion.grid, self.body, components, modes
-        )
+        return MotionModel.of(motion, components, self.body, frames.index(motion.reference_index), modes)
 
     def technique(self, name: str, frames: Sequence[int], modes: int | None = None) -> Technique:
         """A technique that has learned from these frames alone."""
@@ -141,7 +143,7 @@ class Training:
 
 def build_technique(
     motion: Motion,
-    name: str,
+    name: TechniqueName,
     *,
     surrogate: Surrogate = None,
     modes: int | None = None,

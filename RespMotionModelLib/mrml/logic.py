@@ -1,11 +1,11 @@
 """One method for each job: nodes in, nodes out."""
 
 from .checking_jobs import CheckingJobs
-from .correction_jobs import CorrectionJobs
 from .modelling_jobs import ModellingJobs
 from .planning_jobs import PlanningJobs
 from .synthesis_jobs import SynthesisJobs
+from .tracking_jobs import TrackingJobs
 
 
-class RespMotionLogic(ModellingJobs, CheckingJobs, SynthesisJobs, CorrectionJobs, PlanningJobs):
+class RespMotionLogic(ModellingJobs, TrackingJobs, CheckingJobs, SynthesisJobs, PlanningJobs):
     """The library's jobs on the nodes of a scene: `RespMotionLogic(slicer.mrmlScene)`."""

@@ -1,7 +1,5 @@
 """What all conversions share: RAS and LPS, checks on nodes, and adding them to a scene."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -48,20 +46,6 @@ def add_node(scene: Node, class_name: str, name: str, kind: str | None = None, *
     for role, source in links.items():
         node.SetNodeReferenceID(PREFIX + role, source and source.GetID())
     return node
-
-
-@contextlib.contextmanager
-def all_or_nothing(scene: Node) -> Iterator[list[Node]]:
-    """If the block fails, remove the nodes that it added. If not, they end up in the list that is yielded."""
-    before, added = {node.GetID() for node in scene.GetNodes()}, list[Node]()
-    try:
-        try:
-            yield added
-        finally:
-            added += [node for node in scene.GetNodes() if node.GetID() not in before]
-    except BaseException:
-        remove_nodes(added)
-        raise
 
 
 def remove_nodes(nodes: list[Node]) -> None:

@@ -5,7 +5,7 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from ..core.grid import Array
+from ..core.targets import Target, distinct
 from ..errors import RespMotionError
 from .nodes import FLIP, Node, require, to_array
 from .volumes import image_of, voxels_and_grid
@@ -30,7 +30,10 @@ def mask_of(region: Region) -> sitk.Image:
         voxels, grid = voxels_and_grid(data, to_array(box) @ to_box)
         return grid.image(np.ones_like(voxels))
     if node.IsA("vtkMRMLSegmentationNode"):
-        return _segments_mask(node, [segment] if segment else list(node.GetSegmentation().GetSegmentIDs()))
+        mask = _segments_mask(node, [segment] if segment else list(node.GetSegmentation().GetSegmentIDs()))
+        if not sitk.GetArrayViewFromImage(mask).any():
+            raise RespMotionError("The segment is empty. Paint it, or choose another.")
+        return mask
     return image_of(node)
 
 
@@ -46,8 +49,8 @@ def _segments_mask(segmentation: Node, segments: list[str]) -> sitk.Image:
     segmentation.GenerateMergedLabelmapForAllSegments(
         labels, slicer.vtkSegmentation.EXTENT_UNION_OF_SEGMENTS_PADDED, None, chosen
     )
-    if labels.IsEmpty() or labels.GetScalarRange()[1] == 0:
-        raise RespMotionError("The segment is empty. Paint it, or choose another.")
+    if labels.IsEmpty():
+        return sitk.Image([1, 1, 1], sitk.sitkUInt8)
     if segmentation.GetParentTransformNode():
         slicer.vtkSlicerSegmentationsModuleLogic.ApplyParentTransformToOrientedImageData(segmentation, labels)
     labels.GetImageToWorldMatrix(to_ras)
@@ -55,13 +58,16 @@ def _segments_mask(segmentation: Node, segments: list[str]) -> sitk.Image:
     return grid.image((voxels != 0).astype(np.uint8))
 
 
-def target_of(target: Region) -> Array | sitk.Image:
-    """A markups node's points in LPS, or any other region as a mask."""
-    if (
-        not isinstance(target, vtk.vtkObject)
-        or not target.IsA("vtkMRMLMarkupsNode")
-        or target.IsA("vtkMRMLMarkupsROINode")
-    ):
-        return mask_of(target)
-    points = [target.GetNthControlPointPositionWorld(index) for index in range(target.GetNumberOfControlPoints())]
+def target_of(target: Region) -> Target:
+    """A markups node's points in LPS, a segmentation's masks by name, or any other region as a label image."""
+    node, segment = target if isinstance(target, tuple) else (target, None)
+    require(node, "vtkMRMLNode", "points, an ROI, a label map or a segmentation")
+    if node.IsA("vtkMRMLSegmentationNode"):
+        segmentation = node.GetSegmentation()
+        segments = [segment] if segment else list(segmentation.GetSegmentIDs())
+        masks = [_segments_mask(node, [each]) for each in segments]
+        return dict(zip(distinct(segmentation.GetSegment(each).GetName() for each in segments), masks, strict=True))
+    if not node.IsA("vtkMRMLMarkupsNode") or node.IsA("vtkMRMLMarkupsROINode"):
+        return mask_of(node)
+    points = [node.GetNthControlPointPositionWorld(index) for index in range(node.GetNumberOfControlPoints())]
     return np.reshape([tuple(point) for point in points], (-1, 3)) * FLIP[:3]

@@ -1,4 +1,6 @@
-"""Masks as segments, written through the Segment Editor's logic."""
+"""Masks as segments."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,31 +11,30 @@ from ..core.grid import Grid
 from .nodes import FLIP, Node, add_node, to_matrix
 
 
-def add_segmentation(scene: Node, mask: sitk.Image, name: str, **links: Node) -> Node:
-    """A new segmentation on the mask's grid, with one segment of this name."""
-    grid, labels = Grid.of(mask), slicer.vtkOrientedImageData()
-    labels.SetDimensions(*grid.size)
-    labels.SetImageToWorldMatrix(to_matrix(FLIP[:, None] * grid.index_to_point))
-    labels.GetPointData().SetScalars(numpy_to_vtk((sitk.GetArrayViewFromImage(mask) != 0).astype(np.uint8).ravel()))
+def set_segments(node: Node, masks: Mapping[str, sitk.Image]) -> Node:
+    """Add a segment for each mask, under its name. The first mask's grid becomes that of the segmentation."""
+    converter, segmentation = slicer.vtkSegmentationConverter, node.GetSegmentation()
+    for name, mask in masks.items():
+        grid, labels = Grid.of(mask), slicer.vtkOrientedImageData()
+        labels.SetDimensions(*grid.size)
+        labels.SetImageToWorldMatrix(to_matrix(FLIP[:, None] * grid.index_to_point))
+        inside = sitk.GetArrayViewFromImage(mask) != 0
+        labels.GetPointData().SetScalars(numpy_to_vtk(inside.view(np.uint8).ravel(), deep=True))
+        if segmentation.GetNumberOfSegments() == 0:
+            geometry = converter.SerializeImageGeometry(labels)
+            segmentation.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
+        extent, cropped = [0] * 6, slicer.vtkOrientedImageData()
+        slicer.vtkOrientedImageDataResample.CalculateEffectiveExtent(labels, extent)
+        slicer.vtkOrientedImageDataResample.CopyImage(labels, cropped, extent)
+        segment = slicer.vtkSegment()
+        segment.SetName(name)
+        segment.AddRepresentation(converter.GetBinaryLabelmapRepresentationName(), cropped)
+        segmentation.AddSegment(segment, name)
+    return node
+
+
+def add_segmentation(scene: Node, masks: sitk.Image | Mapping[str, sitk.Image], name: str, **links: Node) -> Node:
+    """A new segmentation: of masks by name, or of one mask that is named as the node is."""
     node = add_node(scene, "vtkMRMLSegmentationNode", name, **links)
     node.CreateDefaultDisplayNodes()
-    converter = slicer.vtkSegmentationConverter
-    node.GetSegmentation().SetConversionParameter(
-        converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(labels)
-    )
-    segment = node.GetSegmentation().AddEmptySegment(name, name)
-
-    settings = add_node(scene, "vtkMRMLSegmentEditorNode", "Editor")
-    editor = slicer.vtkSlicerSegmentEditorLogic()
-    try:
-        editor.SetMRMLScene(scene)
-        editor.SetSegmentEditorNode(settings)
-        editor.SetSegmentationNode(node)
-        editor.ModifySegmentByLabelmap(
-            node, segment, labels, editor.ModificationModeSet, [0, -1, 0, -1, 0, -1], False, True
-        )
-    finally:
-        editor.SetSegmentEditorNode(None)
-        editor.SetMRMLScene(None)
-        scene.RemoveNode(settings)
-    return node
+    return set_segments(node, masks if isinstance(masks, Mapping) else {name: masks})

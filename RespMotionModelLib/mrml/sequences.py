@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from ..core.grid import Array
-from ..core.series import index_times
 from ..errors import RespMotionError
 from .nodes import Node, require
 
@@ -22,11 +20,6 @@ def items_of(sequence: Node, class_name: str, what: str) -> list[Node]:
 def index_of(sequence: Node) -> Index:
     values = [sequence.GetNthIndexValue(item) for item in range(sequence.GetNumberOfDataNodes())]
     return sequence.GetIndexName(), sequence.GetIndexUnit(), values
-
-
-def times_of(sequence: Node) -> Array | None:
-    _, unit, values = index_of(sequence)
-    return index_times(values, unit)
 
 
 def fill(sequence: Node, items: Iterable[Node], index: Index) -> Node:

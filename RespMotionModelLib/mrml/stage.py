@@ -4,11 +4,10 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.deformation import Deformation
-from ..tracking.track import states_from
 from .models import model_of
 from .nodes import Node, add_node, linked
 from .sequences import browser_of, items_of
-from .tables import columns_of
+from .tables import track_of
 from .transforms import deformation_of, set_deformation
 from .volumes import add_volume, set_image
 
@@ -86,7 +85,7 @@ class Stage:
 
     def move_to_row(self, track: Node, row: int) -> None:
         model = model_of(linked(track, "model"))
-        states = states_from(columns_of(track), model.basis)
+        states = track_of(track).states(model.mode_count)
         state = states[min(max(row, 0), len(states) - 1)]
         set_deformation(self.transform, model.deformation(*state))
 

@@ -2,111 +2,114 @@
 
 from typing import Any
 
-from ..core.grid import Grid
 from ..core.progress import Progress
-from ..core.targets import target_points
 from ..io.atomic import PathLike
+from ..jobs.synthesis import remove_artefacts
+from ..options import Method, RemodelOptions, SortOptions
 from ..synthesis.remodel import remodel
-from ..synthesis.sorting import SortedSeries, sort_slices
+from ..synthesis.sorting import sort_slices
 from ..synthesis.synthesize import synthesize
 from ..synthesis.trajectories import DIRECTIONS
 from ..validation.artefacts import SynthesisReview, review_synthesis
-from .jobs import Jobs
-from .nodes import PREFIX, Node, linked
-from .regions import Region, target_of
-from .tables import add_table
+from .jobs import Jobs, job
+from .nodes import Node, linked
+from .regions import target_of
+from .tables import add_table, with_trace
 from .transforms import add_motion, motion_of
 from .volumes import add_series, image_of, series_of
 
 
 class SynthesisJobs(Jobs):
-    def sort_slices(self, slices: Node, phases: int = 10, *, progress: Progress | None = None, **options: Any) -> Node:
+    @job
+    def sort_slices(
+        self, slices: Node, phases: int = SortOptions.phases, *, progress: Progress | None = None, **options: Any
+    ) -> Node:
         """A sequence of volumes from a sequence of slices. Options are `sort_slices`'s.
 
-        It refers to tables of the "RespMotionModel.signal" and its "RespMotionModel.peaks", and has the attributes
-        "RespMotionModel.EndExhale" and "RespMotionModel.EmptyBins".
+        `surrogate` may be a table from `load_trace`, with its `trace_offset`. The result refers to tables of the
+        "RespMotionModel.signal" and its "RespMotionModel.peaks".
         """
-        series = series_of(slices)
+        volumes = self._run(sort_slices, series_of(slices), phases, progress=progress, **with_trace(options))
+        signal = add_table(self.scene, volumes.sorting.table(), "Breathing signal")
+        peaks = add_table(self.scene, volumes.sorting.peak_table(), "Peaks", "Peaks", slices=slices)
+        return add_series(self.scene, volumes, "Phases", signal=signal, peaks=peaks)
 
-        def add(volumes: SortedSeries) -> Node:
-            sorting = volumes.sorting
-            signal = add_table(self.scene, sorting.table(), "Breathing signal")
-            peaks = add_table(self.scene, sorting.peak_table(), "Peaks", "Peaks", slices=slices)
-            node = add_series(self.scene, volumes, "Phases", signal=signal, peaks=peaks)
-            node.SetAttribute(PREFIX + "EndExhale", str(sorting.end_exhale))
-            node.SetAttribute(
-                PREFIX + "EmptyBins", " ".join(f"{phase}:{position}" for phase, position in sorting.empty_bins)
-            )
-            return node
-
-        return self._job(lambda report: sort_slices(series, phases, progress=report, **options), add, progress)
-
+    @job
     def remodel(
-        self, transforms: Node, method: str = "slabs", *, progress: Progress | None = None, **options: Any
+        self,
+        transforms: Node,
+        method: Method = RemodelOptions.method,
+        *,
+        progress: Progress | None = None,
+        **options: Any,
     ) -> Node:
         """A sequence of clean transforms. Options are `remodel`'s."""
-        motion = motion_of(transforms)
-        return self._job(
-            lambda report: remodel(motion, method, progress=report, **options),
-            lambda smooth: add_motion(self.scene, smooth, "Remodelled motion", linked(transforms, "volumes")),
-            progress,
-        )
+        smooth = self._run(remodel, motion_of(transforms), method, progress=progress, **options)
+        return add_motion(self.scene, smooth, "Remodelled motion", linked(transforms, "volumes"))
 
+    @job
     def synthesize(
         self, transforms: Node, *, image: Node = None, progress: Progress | None = None, **options: Any
     ) -> Node:
         """A sequence of synthetic volumes. `image` is another scan to move, and options are `synthesize`'s."""
-        motion, scan = motion_of(transforms), image and image_of(image)
-        return self._job(
-            lambda report: synthesize(motion, image=scan, progress=report, **options),
-            lambda series: add_series(self.scene, series, "Synthetic"),
-            progress,
+        series = self._run(
+            synthesize, motion_of(transforms), image=image and image_of(image), progress=progress, **options
         )
+        return add_series(self.scene, series, "Synthetic")
 
+    @job
     def review_synthesis(
         self,
         transforms: Node,
         synthetic: Node,
         *,
-        target: Region = None,
-        cine: Node = None,
         report: PathLike | None = None,
         progress: Progress | None = None,
+        **options: Any,
     ) -> Node:
-        """A table of the artefact scores and, for a target, of CC and D. `report` is an HTML file to write as well."""
-        motion = motion_of(transforms)
-        series = series_of(synthetic)
-        slices = cine and series_of(cine)
-        centre = target and target_points(target_of(target), Grid.of(motion.reference)).mean(axis=0)
+        """A table of the artefact scores, the amplitude kept and, for a `target`, CC and D, also with a `cine`.
 
-        def work(reporter: Progress | None) -> SynthesisReview:
-            review = review_synthesis(motion, series, target=centre, cine=slices, progress=reporter)
-            if report is not None:
-                from ..reports.synthesis import write_synthesis_report  # needs matplotlib
+        `report` is an HTML file to write as well. Other options are `review_synthesis`'s.
+        """
+        review = self._run(
+            review_synthesis, motion_of(transforms), series_of(synthetic), progress=progress, **_read(options)
+        )
+        return self._add_review(review, report)
 
-                write_synthesis_report(review, report)
-            return review
+    @job
+    def remove_artefacts(
+        self, transforms: Node, *, report: PathLike | None = None, progress: Progress | None = None, **options: Any
+    ) -> Node:
+        """The three jobs above in one, with all their options.
 
-        def add(review: SynthesisReview) -> Node:
-            figures = {f"artefact score, {name}": score for name, score in review.scores.items()}
-            for pair, row in review.agreements().items():
-                figures |= {
-                    f"{key} {name}, {pair}": value
-                    for name, each in row.items()
-                    for key, value in zip(("CC", "D"), each, strict=True)
-                }
-            paths = {
-                f"{name} {direction}": path[:, axis] - path[0, axis]
-                for name, path in review.trajectories.items()
-                for direction, axis in DIRECTIONS.items()
-            }
-            links = (
-                {"trajectories": add_table(self.scene, {"phase": range(len(motion)), **paths}, "Trajectories")}
-                if paths
-                else {}
-            )
-            return add_table(
-                self.scene, {"figure": list(figures), "value": list(figures.values())}, "Synthesis review", **links
-            )
+        The synthetic sequence refers to its "RespMotionModel.motion" and its "RespMotionModel.review".
+        """
+        result = self._run(remove_artefacts, motion_of(transforms), progress=progress, **_read(options))
+        review = self._add_review(result.review, report)
+        motion = add_motion(self.scene, result.motion, "Remodelled motion", linked(transforms, "volumes"))
+        return add_series(self.scene, result.phases, "Synthetic", motion=motion, review=review)
 
-        return self._job(work, add, progress)
+    def _add_review(self, review: SynthesisReview, report: PathLike | None) -> Node:
+        if report is not None:
+            from ..reports.synthesis import write_synthesis_report  # needs matplotlib, which Slicer does not bundle
+
+            self._run(write_synthesis_report, review, report)
+        figures = {f"artefact score, {name}": score for name, score in review.scores.items()}
+        for pair, row in review.agreements().items():
+            for name, (cc, d) in row.items():
+                figures |= {f"CC {name}, {pair}": cc, f"D {name}, {pair}": d}
+        figures["amplitude kept"] = review.amplitude_kept
+        paths = {
+            f"{name} {direction}": path[:, axis] - path[0, axis]
+            for name, path in review.trajectories.items()
+            for direction, axis in DIRECTIONS.items()
+        }
+        link = add_table(self.scene, {"phase": range(len(review.original)), **paths}, "Trajectories") if paths else None
+        columns = {"figure": list(figures), "value": list(figures.values())}
+        return add_table(self.scene, columns, "Synthesis review", trajectories=link)  # type: ignore[arg-type]
+
+
+def _read(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with those that are nodes as the library takes them."""
+    readers: dict[str, Any] = {"image": image_of, "target": target_of, "cine": series_of}
+    return {name: readers[name](value) if name in readers and value else value for name, value in options.items()}

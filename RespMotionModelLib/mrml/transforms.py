@@ -17,6 +17,7 @@ from ..core.deformation import Deformation
 from ..core.grid import Array
 from ..core.motion import Motion
 from ..errors import RespMotionError
+from ..io.motion import pack_history, unpack_history
 from .nodes import FLIP, PREFIX, Node, add_node, linked, require, to_array, to_matrix
 from .sequences import fill_like, items_of
 from .volumes import series_of, voxels_and_grid
@@ -66,6 +67,7 @@ def add_motion(scene: Node, motion: Motion, name: str, volumes: Node) -> Node:
     """A new sequence of transforms that remembers its volumes, so that `motion_of` can read it back."""
     sequence = add_transforms(scene, motion, name, volumes, "Motion", volumes=volumes)
     sequence.SetAttribute(PREFIX + "Reference", str(motion.reference_index))
+    sequence.SetAttribute(PREFIX + "History", pack_history(motion))
     if motion.region is not None:
         sequence.SetAttribute(PREFIX + "Region", base64.b64encode(zlib.compress(motion.region.tobytes())).decode())
     return sequence
@@ -86,4 +88,12 @@ def motion_of(sequence: Node) -> Motion:
     fields = [deformation.field for deformation in deformations]
     if len(fields) != len(series):
         raise RespMotionError(f"Found {len(fields)} transforms for {len(series)} volumes. Register the volumes again.")
-    return Motion(fields, grid, series[reference], reference, times=series.times, series=series, region=region)
+    return Motion(
+        fields,
+        grid,
+        series[reference],
+        reference,
+        series=series,
+        region=region,
+        **unpack_history(sequence.GetAttribute(PREFIX + "History")),
+    )

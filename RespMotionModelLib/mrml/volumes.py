@@ -1,5 +1,6 @@
 """Volume nodes and their sequences, to and from images in world coordinates."""
 
+import json
 from collections.abc import Callable
 
 import numpy as np
@@ -8,11 +9,12 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
+from ..core.clock import item_attributes, sequence_index, sequence_timing
 from ..core.grid import Array, Grid
-from ..core.series import Series, sequence_index
+from ..core.series import Series
 from ..errors import RespMotionError
 from .nodes import FLIP, PREFIX, Node, add_node, require, to_array, to_matrix
-from .sequences import fill, items_of, proxy_of, times_of
+from .sequences import fill, index_of, items_of, proxy_of
 
 _VOLUME = "vtkMRMLScalarVolumeNode"
 
@@ -28,12 +30,11 @@ def series_of(sequence: Node) -> Series:
     items = items_of(sequence, _VOLUME, "volumes")
     proxy = proxy_of(sequence)
     frames = [_snapshot(item, proxy and proxy.GetParentTransformNode()) for item in items]
-    texts = ([item.GetAttribute(PREFIX + attribute) for item in items] for attribute in ("Time", "Duration"))
-    kept_times, durations = (np.array(each, float) if all(each) else None for each in texts)
-    times = times_of(sequence)
-    return Series.on_demand(
-        lambda index: frames[index](), len(frames), kept_times if times is None else times, durations=durations
-    )
+    _, unit, values = index_of(sequence)
+    timing = sequence_timing(values, unit, lambda item, name: items[item].GetAttribute(name))
+    series = Series.on_demand(lambda index: frames[index](), len(frames), *timing)
+    series.notes |= json.loads(sequence.GetAttribute(PREFIX + "Notes") or "{}")
+    return series
 
 
 def _snapshot(volume: Node, parent: Node) -> Callable[[], sitk.Image]:
@@ -76,8 +77,8 @@ def set_image(volume: Node, image: sitk.Image) -> Node:
     return volume
 
 
-def add_volume(scene: Node, image: sitk.Image, name: str, class_name: str = _VOLUME) -> Node:
-    volume = set_image(add_node(scene, class_name, name), image)
+def add_volume(scene: Node, image: sitk.Image, name: str, class_name: str = _VOLUME, **links: Node) -> Node:
+    volume = set_image(add_node(scene, class_name, name, **links), image)
     volume.CreateDefaultDisplayNodes()
     return volume
 
@@ -87,11 +88,11 @@ def add_series(scene: Node, series: Series, name: str, **links: Node) -> Node:
 
     def item(index: int) -> Node:
         volume = set_image(slicer.vtkMRMLScalarVolumeNode(), series[index])
-        # The times are also kept where they cannot be the index, as for slices that share one.
-        for attribute, seconds in (("Time", series.times), ("Duration", series.durations)):
-            if seconds is not None:
-                volume.SetAttribute(PREFIX + attribute, repr(float(seconds[index])))
+        for attribute, text in item_attributes(series.timing, index).items():
+            volume.SetAttribute(attribute, text)
         return volume
 
     sequence = add_node(scene, "vtkMRMLSequenceNode", name, **links)
+    figures = {key: value for key, value in series.notes.items() if isinstance(value, int | float)}
+    sequence.SetAttribute(PREFIX + "Notes", json.dumps(figures))
     return fill(sequence, map(item, range(len(series))), sequence_index(series.times, len(series)))

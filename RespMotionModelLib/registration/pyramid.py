@@ -9,8 +9,10 @@ from ..core.grid import Array, Grid
 from ..core.images import intensity_range, thinned
 from ..core.kernels.filters import Taps, apply_taps, shrink, smooth, tent_taps
 from ..core.kernels.warping import resample
+from ..errors import RespMotionError
 from .settings import Settings, at_level
 
+_MOST_VOXELS = 100_000_000  # on the finest level
 _FAINTEST = 20  # per cent of the body, whose local spread is taken for noise
 _ROW_MULTIPLE = 8  # spans of whole vectors leave no slow remainder
 
@@ -19,6 +21,11 @@ def level_spacings(grid: Grid, settings: Settings) -> list[float]:
     """Each level's voxel size in mm, finest first."""
     choices = np.maximum(np.linspace(*settings.finest, 14), min(grid.spacing))
     finest = next((size for size in choices if grid.coarsened(size).count <= settings.voxel_budget), choices[-1])
+    if (count := grid.coarsened(finest).count) > _MOST_VOXELS:
+        raise RespMotionError(
+            f"At {finest:g} mm the frames have {count:,} voxels, and the limit is {_MOST_VOXELS:,}. "
+            "Make the finest level coarser, or crop the frames."
+        )
     coarsest = max(settings.coarsest, finest)
     steps = round(np.log(coarsest / finest) / np.log(settings.ratio))
     return np.geomspace(finest, coarsest, steps + 1).tolist()

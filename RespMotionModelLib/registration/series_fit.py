@@ -17,9 +17,11 @@ from ..core.kernels.threads import map_threaded
 from ..core.progress import Progress, portion, report, reporting
 from ..core.series import Series, scattered
 from ..errors import RespMotionError
+from ..options import RegisterOptions
 from .engine import CoarseFit, Registration
 from .modes import Modes
 from .region import around_body
+from .settings import settings_for
 
 _MOST_FIELD_BYTES = 16e9
 _MOST_LEARNED = 24  # fields
@@ -28,6 +30,7 @@ _MOST_LEARNED = 24  # fields
 def register_to(
     reference: sitk.Image,
     series: Series,
+    options: RegisterOptions,
     *,
     region: tuple[Array, Grid] | None = None,
     at_rest: int | None = None,
@@ -40,7 +43,7 @@ def register_to(
         raise RespMotionError(
             f"The frames have {series.grid}, but the reference has {grid}. Resample them to its grid."
         )
-    registration = Registration(voxels, grid, region or around_body(voxels, grid))
+    registration = Registration(voxels, grid, region or around_body(voxels, grid), settings_for(options))
     nodes = registration.nodes
     if (needed := 12 * len(series) * nodes.count) > _MOST_FIELD_BYTES:
         raise RespMotionError(

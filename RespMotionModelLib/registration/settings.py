@@ -1,6 +1,8 @@
 """The registration's constants. One set serves every input; docs/methods.md says what each part is for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from ..options import RegisterOptions
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ class Settings:
     passes_a_mean_slope: int = 2
     sweeps: int = 10
     margin: float = 0.015  # fall in mismatch for which a node takes a candidate displacement
+
+
+def settings_for(options: RegisterOptions) -> Settings:
+    """The constants, with what the user has tuned."""
+    usual = Settings()
+    return replace(
+        usual,
+        stiffness=(options.stiffness * usual.stiffness[0], usual.stiffness[1]),
+        finest=usual.finest if options.finest is None else (options.finest, options.finest),
+    )
 
 
 def at_level(setting: tuple[float, float], spacing: float) -> float:

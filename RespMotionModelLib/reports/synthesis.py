@@ -40,6 +40,20 @@ def write_synthesis_report(review: SynthesisReview, path: PathLike) -> None:
     page.table(("", "Score"), ((name, number(score)) for name, score in review.scores.items()))
 
     page.section(
+        "Amplitude kept",
+        "The synthetic motion's peak-to-peak amplitude over the body, as a share of the registered one. Slices from "
+        "deeper breaths inflate the latter. A low artefact score means little if this is low too.",
+    )
+    notes = review.synthetic.notes
+    page.table(
+        ("", "Found"),
+        [
+            ("Amplitude kept (%)", number(100 * review.amplitude_kept, 1)),
+            ("Frames averaged into the anatomy", number(notes.get("frames_averaged", np.nan), 0)),
+        ],
+    )
+
+    page.section(
         "Modes", "Of the registered fields, before remodelling. Breathing lies in the first few; the rest is artefact."
     )
     figure = new_figure(10.5, 3)

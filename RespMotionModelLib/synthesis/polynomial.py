@@ -5,6 +5,7 @@ import numpy as np
 from ..core.grid import Array
 from ..errors import RespMotionError
 from ..model.pca import principal_components
+from ..options import RemodelOptions
 
 
 def _projection(count: int, degree: int) -> Array:
@@ -13,25 +14,20 @@ def _projection(count: int, degree: int) -> Array:
     return (basis @ basis.T).astype(np.float32)
 
 
-def polynomial_fields(
-    fields: Array,
-    line_axis: int,
-    *,
-    degree: int = 4,
-    spatial_degree: int = 4,
-    temporal_weight: float = 0.8,
-    modes: int = 3,
-) -> Array:
-    """F = w Ft + (1 - w) Fs, reduced to `modes` for each of L, P and S. Fs is fitted along `line_axis` of the grid."""
-    if min(degree, spatial_degree, modes) < 1 or not 0 <= temporal_weight <= 1:
-        raise RespMotionError("Expected degrees and modes of 1 or more, and a temporal weight from 0 to 1.")
+def polynomial_fields(fields: Array, line_axis: int, options: RemodelOptions) -> Array:
+    """F = w Ft + (1 - w) Fs, reduced to a few modes for each of L, P and S. Fs is fitted along `line_axis`."""
+    degree, weight = options.degree, options.temporal_weight
     if len(fields) <= degree + 1:
         raise RespMotionError(
             f"Found {len(fields)} phases. A fit of degree {degree} needs at least {degree + 2}: lower the degree."
         )
     axis = 3 - line_axis
     in_time = np.tensordot(_projection(len(fields), degree), fields, 1)
-    in_space = np.moveaxis(np.tensordot(_projection(fields.shape[axis], spatial_degree), fields, (1, axis)), 0, axis)
-    blend, everywhere = temporal_weight * in_time + (1 - temporal_weight) * in_space, np.ones(fields.shape[1:4], bool)
+    in_space = np.moveaxis(
+        np.tensordot(_projection(fields.shape[axis], options.spatial_degree), fields, (1, axis)), 0, axis
+    )
+    blend, everywhere = weight * in_time + (1 - weight) * in_space, np.ones(fields.shape[1:4], bool)
     directions = (np.ascontiguousarray(blend[..., direction, None]) for direction in range(3))
-    return np.concatenate([principal_components(each, everywhere, modes).fields() for each in directions], axis=-1)
+    return np.concatenate(
+        [principal_components(each, everywhere, options.modes).fields() for each in directions], axis=-1
+    )

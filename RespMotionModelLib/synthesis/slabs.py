@@ -14,12 +14,12 @@ from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import resample_field, sample, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, report
-from ..core.series import Series
 from ..errors import RespMotionError
-from ..model.motion_model import moving_nodes
 from ..model.pca import principal_components
+from ..options import RemodelOptions
 from ..registration.engine import Registration
 from ..registration.region import around_body
+from ..registration.settings import settings_for
 
 _SPACING = 3.0  # mm; the pixels that slices are judged on
 _PREDICTION_SPACING = 8.0  # mm between the nodes of the predictions that they are compared with
@@ -37,25 +37,23 @@ _CLEAN = (0.0, 3)
 
 
 def robust_fields(
-    motion: Motion, normal: Array, progress: Progress | None, *, harmonics: int | None = None, modes: int = 3
+    motion: Motion, body: Array, normal: Array, options: RemodelOptions, progress: Progress | None
 ) -> Array:
     """The remodelled fields of slices that were acquired across `normal`."""
-    if min(modes, 1 if harmonics is None else harmonics) < 1:
-        raise RespMotionError("Expected 1 or more modes and harmonics.")
+    harmonics, grid = options.harmonics, motion.grid
     if len(motion) < (needed := 2 * (harmonics or 2) + 1):
         raise RespMotionError(
             f"Found {len(motion)} phases. A closed cycle of {harmonics or 2} harmonics needs at least {needed}."
         )
-    grid, body = motion.grid, moving_nodes(motion)
     axis, exhale = grid.axis_along(normal), _end_exhale(motion, body)
     fields, (reach, usual) = _from_phase(motion.fields, grid, exhale), _UNCHECKED
     if axis == grid.plane_axis:
         reach, usual = _CLEAN
     elif motion.series is not None:
-        mended = _without_wrong_slices(fields, grid, body, motion.series, exhale, normal, progress)
+        mended = _without_wrong_slices(fields, motion, body, exhale, normal, progress)
         fields, (reach, usual) = (fields, _CLEAN) if mended is None else (mended, _MENDED)
     report(progress, 0.9, "Remodelling")
-    fields = _smoothed(fields, body, axis, reach / grid.spacing[axis], harmonics or usual, modes, _SLIDE)
+    fields = _smoothed(fields, body, axis, reach / grid.spacing[axis], harmonics or usual, options.modes, _SLIDE)
     fields = np.array(list(map_threaded(lambda field: unfolded(field, grid), list(fields))))
     return _from_phase(fields, grid, motion.reference_index)
 
@@ -108,9 +106,10 @@ def _smoothed(fields: Array, body: Array, axis: int, sigma: float, harmonics: in
 
 
 def _without_wrong_slices(
-    fields: Array, nodes: Grid, body: Array, series: Series, exhale: int, normal: Array, progress: Progress | None
+    fields: Array, motion: Motion, body: Array, exhale: int, normal: Array, progress: Progress | None
 ) -> Array | None:
     """The fields, with each phase that has wrong slices registered again without them. None if no phase has any."""
+    series, nodes = motion.frames, motion.grid
     axis, node_axis = (each.axis_along(normal) for each in (series.grid, nodes))
     size = np.where(np.arange(3) == axis, series.grid.size, series.grid.coarsened(_SPACING).size)
     grid, phases = series.grid.resized(size), range(len(series))
@@ -130,7 +129,8 @@ def _without_wrong_slices(
     if not again:
         return None
     report(progress, 0.5, "Registering without them")
-    registration = Registration(volumes[exhale], grid, around_body(volumes[exhale], grid))
+    region = (body.astype(np.float32), nodes) if body is motion.region else around_body(volumes[exhale], grid)
+    registration = Registration(volumes[exhale], grid, region, settings_for(motion.options))
     result = fields.copy()
     fits = map_threaded(
         lambda phase: resample_field(registration.fit(again[phase]), registration.nodes, nodes), list(again)

@@ -10,21 +10,26 @@ from numpy.typing import ArrayLike
 from ..breathing.cycles import amplitude_phases, breathing_period, inhale_peaks, phase_distance, phases_at
 from ..breathing.slice_signals import PositionSignals, position_signals, signed_changes
 from ..breathing.trace import Trace
+from ..core.clock import UNKNOWN
 from ..core.grid import Array, Grid
 from ..core.images import cast_like, voxels_of
 from ..core.kernels.threads import map_threaded
 from ..core.progress import Progress, portion, reporting
 from ..core.series import Series, as_series
 from ..core.stacks import stack
-from ..errors import RespMotionError, require_choice
+from ..errors import RespMotionError
+from ..options import Bins, SliceSignal, SortOptions
 
-_ASSUMED_INTERVAL = 1 / 3  # seconds between slices that come without times
+_USUAL_RATE = 3.0  # slices a second; for those without times, it only sets where to look for the breathing's period
 _FEWEST_FRAMES = 4  # at a position
 
 
 @dataclass(frozen=True, eq=False)
 class Sorting:
-    """How the slices were sorted. The first five arrays have an entry for each slice that was used, in time order."""
+    """How the slices were sorted. The first five arrays have an entry for each slice that was used, in time order.
+
+    Unless the slices are `timed`, the times, the peaks and the period count slices, not seconds.
+    """
 
     slices: Array
     """The slice's index in the input."""
@@ -37,6 +42,7 @@ class Sorting:
     period: float
     chosen: Array
     """[phase, position]: which of the entries fills it."""
+    timed: bool
 
     @property
     def empty_bins(self) -> Array:
@@ -50,16 +56,18 @@ class Sorting:
         return int(np.argmin(np.median(self.signal[self.chosen], axis=1)))
 
     def table(self) -> dict[str, Array]:
-        return {
-            "slice": self.slices,
-            "time": self.times,
-            "position": self.positions,
-            "signal": self.signal,
-            "phase": self.phases,
-        }
+        """A row for each slice that was used."""
+        times = {"time": self.times} if self.timed else {}
+        return {"slice": self.slices, **times, "position": self.positions, "signal": self.signal, "phase": self.phases}
 
     def peak_table(self) -> dict[str, Array]:
-        return {"time": self.peaks, "signal": np.interp(self.peaks, self.times, self.signal)}
+        """A row for each end-inhale."""
+        return {peak_column(self.timed): self.peaks, "signal": np.interp(self.peaks, self.times, self.signal)}
+
+
+def peak_column(timed: bool) -> str:
+    """The column that says where each peak is."""
+    return "time" if timed else "slice"
 
 
 class SortedSeries(Series):
@@ -67,37 +75,37 @@ class SortedSeries(Series):
 
     def __init__(self, volumes: Iterable[sitk.Image], sorting: Sorting) -> None:
         count = len(sorting.chosen)
-        super().__init__(volumes, sorting.period * np.arange(count) / count)
+        super().__init__(volumes, sorting.period * np.arange(count) / count if sorting.timed else None, start=UNKNOWN)
         self.sorting = sorting
 
 
 def sort_slices(
     slices: Series | Iterable[sitk.Image],
-    phases: int = 10,
+    phases: int = SortOptions.phases,
     *,
-    surrogate: str | Trace = "image",
-    bins: str = "phase",
+    surrogate: SliceSignal | Trace = SortOptions.surrogate,
+    bins: Bins = SortOptions.bins,
     peaks: ArrayLike | None = None,
-    drop: int = 2,
+    drop: int = SortOptions.drop,
     progress: Progress | None = None,
 ) -> SortedSeries:
     """Volumes at evenly spaced phases. Phase 0 is end-inhale, and `.sorting.end_exhale` says which is end-exhale.
 
     `surrogate` is "image", the body's "area", or a trace on the slices' clock. `bins` is "phase" or "amplitude".
-    `peaks` replaces the times of end-inhale that were found. The first `drop` frames at each position, which have not
+    `peaks` replaces the times of end-inhale that were found, or their slice numbers if the slices have no times.
+    The first `drop` frames at each position, which have not
     reached a steady state, are left out.
     """
-    require_choice("kind of bins", bins, ("phase", "amplitude"))
-    if not isinstance(surrogate, Trace):
-        require_choice("surrogate", surrogate, ("image", "area"))
-    if not isinstance(phases, int | np.integer) or not 2 <= phases <= 100 or drop < 0:
-        raise RespMotionError(f"Expected 2 to 100 phases and 0 or more frames to drop, and found {phases} and {drop}.")
+    SortOptions(phases, SortOptions.surrogate if isinstance(surrogate, Trace) else surrogate, bins, drop)
+    if peaks is not None and bins == "amplitude":
+        raise RespMotionError("Leave out the peaks: amplitude bins do not use them.")
     series = as_series(slices).loaded(portion(progress, 0, 0.3))
     axis = series.grid.plane_axis
     if axis is None or series.grid.size[axis] != 1:
         raise RespMotionError(f"Expected single slices to sort, and found frames of {series.grid}.")
     grid, layers = stack([Grid.of(image).with_last_axis(axis) for image in series])
-    clock = _ASSUMED_INTERVAL * np.arange(len(series)) if series.times is None else series.times
+    timed = series.times is not None
+    clock, rate = (np.arange(len(series)) / _USUAL_RATE, _USUAL_RATE) if series.times is None else (series.times, 1)
 
     def pixels(indices: Iterable[int]) -> Array:
         return np.array([voxels_of(series[index], f"Slice {index}").take(0, 2 - axis) for index in indices])
@@ -116,7 +124,7 @@ def sort_slices(
         )
 
     if isinstance(surrogate, Trace):
-        signal = surrogate.at(None if series.times is None else times)
+        signal = surrogate.at(times if timed else None, series.start)
         within = (surrogate.times >= times[0] - 5) & (surrogate.times <= times[-1] + 5)
         curve = surrogate.times[within], surrogate.values[within]
     else:
@@ -125,20 +133,22 @@ def sort_slices(
         signal = _joined(signals, groups, surrogate, len(series))[used]
         curve = times, signal
     period = breathing_period(*curve)
-    tops = inhale_peaks(*curve, period) if peaks is None else np.unique(np.asarray(peaks, float))
+    tops = inhale_peaks(*curve, period) if peaks is None else np.unique(np.asarray(peaks, float)) / rate
     if len(tops) < 2 or not np.isfinite(tops).all():
         raise RespMotionError(
             f"Found {len(tops)} peaks of breathing. Sorting needs at least 2, as finite times in seconds."
         )
     period = float(np.median(np.diff(tops))) if np.median(np.diff(tops)) < 1.5 * period else period
-    _require_a_breath_each([clock[group] for group in groups], period)
+    _require_a_breath_each([rate * clock[group] for group in groups], rate * period, "s" if timed else "slices")
     phase = phases_at(times, tops, period) if bins == "phase" else amplitude_phases(times, signal, period)
 
     misses = phase_distance(phase, np.arange(phases)[:, None] / phases).round(3)  # a tie goes to the earlier slice
     members = [np.flatnonzero(layers[used] == layer) for layer in range(grid.size[2])]
     chosen = np.transpose([entries[misses[:, entries].argmin(axis=1)] for entries in members])
     volumes = (grid.image(cast_like(pixels(used[row]), series[0])) for row in chosen)
-    return SortedSeries(volumes, Sorting(used, times, layers[used], signal, phase, tops, period, chosen))
+    return SortedSeries(
+        volumes, Sorting(used, rate * times, layers[used], signal, phase, rate * tops, rate * period, chosen, timed)
+    )
 
 
 def _joined(signals: list[PositionSignals], groups: list[Array], kind: str, count: int) -> Array:
@@ -152,10 +162,10 @@ def _joined(signals: list[PositionSignals], groups: list[Array], kind: str, coun
     return joined
 
 
-def _require_a_breath_each(times: list[Array], period: float) -> None:
+def _require_a_breath_each(times: list[Array], period: float, unit: str) -> None:
     for position, seconds in enumerate(times):
         if (covered := np.ptp(seconds) * len(seconds) / (len(seconds) - 1)) < 0.95 * period:
             raise RespMotionError(
-                f"Position {position} was imaged for {covered:.1f} s, which is less than one breath of {period:.1f} s. "
+                f"Position {position} was imaged for {covered:.1f} {unit}, less than one breath of {period:.1f}. "
                 "Acquire two or three breaths at each position."
             )

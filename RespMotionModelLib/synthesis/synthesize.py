@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..core.deformation import Deformation
-from ..core.grid import Array, Grid
+from ..core.grid import Array, Grid, require_overlap
 from ..core.images import cast_like, is_label_image, thinned, voxels_of
 from ..core.kernels.jacobian import jacobian as jacobian_of
 from ..core.kernels.threads import map_threaded
@@ -15,9 +15,8 @@ from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
 from ..core.series import Series
 from ..errors import RespMotionError
+from ..options import SynthesizeOptions
 from .anatomy import average_anatomy
-
-_MOST_PHASES = 1000
 
 
 def synthesize(
@@ -25,19 +24,22 @@ def synthesize(
     *,
     image: sitk.Image | None = None,
     phases: int | ArrayLike | None = None,
-    jacobian: bool = False,
+    jacobian: bool = SynthesizeOptions.jacobian,
     progress: Progress | None = None,
 ) -> Series:
     """The anatomy in each phase of a motion that spans one breath.
 
     The anatomy is a robust average of all phases, or else `image`: any scan of the reference state, whose grid and
     pixel type are kept. `phases` is a count, or positions in the cycle from 0 (the first frame) to 1. `jacobian=True`
-    makes tissue that expands darker in proportion, as for density.
+    makes tissue that expands darker in proportion, as for density. The result's `notes` are the motion's, with
+    "frames_averaged": 1 for another scan, and for a motion without its frames, whose reference is then the anatomy.
     """
     places = _places(phases, len(motion))
+    SynthesizeOptions(jacobian=jacobian)
     like = motion.reference if image is None else image
     grid, nearest = Grid.of(like), image is not None and not jacobian and is_label_image(image)
-    if image is None and motion.series is not None:
+    require_overlap("The image", grid, motion.grid)
+    if averaged := image is None and motion.series is not None:
         anatomy, source = average_anatomy(motion, progress=portion(progress, 0, 0.6))
         progress = portion(progress, 0.6, 1)
     else:
@@ -57,19 +59,20 @@ def synthesize(
         return grid.image(cast_like(voxels, like))
 
     frames = reporting(map_threaded(frame, places.tolist()), len(places), progress, "Synthesising")
-    if motion.times is None or phases is None:
-        return Series(frames, motion.times)
-    return Series(frames, motion.times[0] + places * np.ptp(motion.times) * len(motion) / (len(motion) - 1))
+    times = motion.times
+    if times is not None and phases is not None:
+        times = times[0] + places * np.ptp(times) * len(motion) / (len(motion) - 1)
+    series = Series(frames, times, start=motion.start)
+    series.notes |= {"amplitude_kept": 1.0, **motion.notes, "frames_averaged": len(motion) if averaged else 1}
+    return series
 
 
 def _places(phases: int | ArrayLike | None, acquired: int) -> Array:
-    count = acquired if phases is None else phases
-    if isinstance(count, int | np.integer):
-        places = np.arange(count if count <= _MOST_PHASES else 0) / count
-    else:
-        places = np.ravel(np.asarray(count, float))
-    if not 1 <= len(places) <= _MOST_PHASES or not np.all((places >= 0) & (places <= 1)):
-        raise RespMotionError(
-            f"Expected 1 to {_MOST_PHASES} phases, as a count or as positions from 0 to 1. Found {phases!r}."
-        )
+    if phases is None or isinstance(phases, int | np.integer):
+        count = SynthesizeOptions(phases).phases or acquired  # type: ignore[arg-type]
+        return np.arange(count) / count
+    places = np.ravel(np.asarray(phases, float))
+    SynthesizeOptions(len(places))
+    if not np.all((places >= 0) & (places <= 1)):
+        raise RespMotionError(f"Expected phases as a count, or as positions from 0 to 1. Found {phases!r}.")
     return places

@@ -9,11 +9,10 @@ from ..core.grid import PLANE_NORMALS, Array, Grid
 from ..core.images import intensity_range, voxels_of
 from ..core.kernels.filters import shrink, smooth
 from ..core.kernels.warping import resample, sample
-from ..errors import RespMotionError, require_choice
+from ..errors import RespMotionError
+from ..options import PlaneOptions
 from .basis import Basis
 from .slice_fit import INDEPENDENCE
-
-CRITERIA = ("information", "motion")
 
 _PIXEL = 3.0  # mm, as the tracker's
 _TILE = 15.0  # mm
@@ -57,10 +56,10 @@ class Plane:
         return f"<{self.name} plane at {'LPS'[PLANE_NORMALS[self.name]]} = {self.position:.1f} mm, slice {self.index}>"
 
 
-def choose_plane(reference: sitk.Image, basis: Basis, name: str, criterion: str, target: Array | None) -> Plane:
+def choose_plane(reference: sitk.Image, basis: Basis, options: PlaneOptions, target: Array | None) -> Plane:
     """Score each slice of the reference that is sagittal, coronal or axial, or nearest to that."""
-    require_choice("criterion", criterion, CRITERIA)
-    volume = Grid.of(reference)
+    volume, criterion = Grid.of(reference), options.criterion
+    name = options.plane or ("coronal" if volume.plane_axis is None else volume.plane_name)
     axis = volume.axis_across(name)
     if volume.plane_axis not in (None, axis):
         held = volume.plane_name

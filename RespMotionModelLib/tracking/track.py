@@ -1,37 +1,133 @@
-"""A run of estimates as a table, and back."""
+"""A run of estimates, and its form as a table."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ..core.clock import UNKNOWN, offset_between
 from ..core.grid import Array
 from ..errors import RespMotionError
-from .basis import Basis
+from ..io.atomic import PathLike
+from ..io.sheets import Sheet
 from .state import State
 from .tracker import Estimate
+
+_FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+_CLOCK = "clock_start"
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """The estimates of a series of slices, with a row for each. `Estimate` explains them, and `Series` the clock.
+
+    `positions` says where the target's centre is, in LPS mm, if there is a target.
+    """
+
+    weights: Array
+    drifts: Array
+    ncc: Array
+    uncertainty: Array
+    applicable: Array
+    times: Array | None = None
+    start: float | None = None
+    positions: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @staticmethod
+    def of(estimates: Sequence[Estimate], target: Array | None = None) -> Track:
+        """The track of these estimates, and of the centre of (n, 3) `target` points of the reference."""
+        if not estimates:
+            raise RespMotionError("Found no estimates. A track needs at least one.")
+        names = ("weights", "drift", "ncc", "uncertainty", "applicable", "time")
+        weights, drifts, ncc, uncertainty, applicable, times = (
+            np.array([getattr(each, name) for each in estimates]) for name in names
+        )
+        positions = (
+            [] if target is None else [each.move_points(target).reshape(-1, 3).mean(axis=0) for each in estimates]
+        )
+        seconds, start = (None, None) if None in times else (times, estimates[0].start)
+        return Track(
+            weights, drifts, ncc, uncertainty, applicable, seconds, start, np.array(positions) if positions else None
+        )
+
+    def table(self) -> dict[str, Array]:
+        """The columns, by name."""
+        columns = {
+            "frame": np.arange(len(self)),
+            "time": self.times,
+            **{f"weight_{mode}": column for mode, column in enumerate(self.weights.T, start=1)},
+            **vector_columns("drift", self.drifts),
+            **vector_columns("target", self.positions),
+            "ncc": self.ncc,
+            "uncertainty": self.uncertainty,
+            "applicable": self.applicable,
+            _CLOCK: None if self.start is None else np.full(len(self), self.start),
+        }
+        return {name: column for name, column in columns.items() if column is not None}
+
+    @staticmethod
+    def from_table(table: Mapping[str, Any]) -> Track:
+        """The track in the columns that `table` gives, in any order."""
+        weights = [f"weight_{mode + 1}" for mode in range(max(sum(name.startswith("weight_") for name in table), 1))]
+        drifts, targets = (list(vector_columns(name, np.eye(3))) for name in ("drift", "target"))
+        if missing := [name for name in (*weights, *drifts, "applicable") if name not in table]:
+            raise RespMotionError(f"The track table has no column {', '.join(missing)}. Track the slices again.")
+        flags = [_FLAGS.get(str(flag).strip().lower()) for flag in table["applicable"]]
+        if None in flags:
+            row = flags.index(None)
+            raise RespMotionError(
+                f"Row {row + 1} of the track table has '{table['applicable'][row]}' under applicable. "
+                "Expected 1 or 0, true or false, or yes or no."
+            )
+
+        def numbers(*names: str) -> Array:
+            return np.transpose([np.asarray(table.get(name, [np.nan] * len(flags)), float) for name in names])
+
+        times, starts, ncc, uncertainty = numbers("time", _CLOCK, "ncc", "uncertainty").T
+        if np.isfinite(starts).all():  # rows may come from several series
+            times = times + [offset_between(start, starts[0]) for start in starts]
+        return Track(
+            numbers(*weights),
+            numbers(*drifts),
+            ncc,
+            uncertainty,
+            applicable=np.array(flags, bool),
+            times=times if "time" in table else None,
+            start=None if _CLOCK not in table else float(starts[0]) if np.isfinite(starts).all() else UNKNOWN,
+            positions=numbers(*targets) if targets[0] in table else None,
+        )
+
+    def states(self, mode_count: int) -> list[State]:
+        """Each row's state, for a model of this many modes."""
+        if self.weights.shape[1] != mode_count:
+            raise RespMotionError(f"The track does not have the model's {mode_count} weights. Track with it again.")
+        return list(map(State, self.weights, self.drifts))
+
+
+def vector_columns(name: str, rows: Array | None) -> dict[str, Array]:
+    """The L, P and S columns of (n, 3) rows; none for None."""
+    return {} if rows is None else {f"{name}_{axis}": column for axis, column in zip("lps", rows.T, strict=True)}
 
 
 def track_table(estimates: Sequence[Estimate], target: Array | None = None) -> dict[str, Array]:
     """A row for each estimate. With `target` points of the reference, it also says where their centre is."""
-    table = {"frame": np.arange(len(estimates))}
-    if estimates[0].time is not None:
-        table["time"] = np.array([estimate.time for estimate in estimates])
-    for mode, column in enumerate(np.transpose([estimate.weights for estimate in estimates]), start=1):
-        table[f"weight_{mode}"] = column
-    vectors = {"drift": [estimate.drift for estimate in estimates]}
-    if target is not None:
-        vectors["target"] = [estimate.move_points(target).mean(axis=0) for estimate in estimates]
-    for name, rows in vectors.items():
-        table |= {f"{name}_{axis}": column for axis, column in zip("lps", np.transpose(rows), strict=True)}
-    for name in ("ncc", "uncertainty", "applicable"):
-        table[name] = np.array([getattr(estimate, name) for estimate in estimates])
-    return table
+    return Track.of(estimates, target).table()
 
 
-def states_from(table: Mapping[str, Array], basis: Basis) -> list[State]:
-    """The state in each row of a table that `track_table` made with this model."""
-    names = [f"weight_{mode + 1}" for mode in range(len(basis.modes))]
-    if [name for name in table if name.startswith("weight_")] != names:
-        raise RespMotionError(f"The table does not have the model's {len(names)} weights. Track with this model again.")
-    drifts = [table.get(f"drift_{axis}", 0 * table[names[0]]) for axis in "lps"]
-    return list(map(State.of, np.transpose([*(table[name] for name in names), *drifts])))
+def read_track(path: PathLike) -> Track:
+    """The track in a CSV file from `respmotion track` or `respmotion live`."""
+    sheet, table = Sheet(path), dict[str, Any]()
+    for column, name in enumerate(sheet.names):
+        if name == "applicable":
+            table[name] = [text.replace(",", ".") for text in sheet.texts(column)]
+        elif name == _CLOCK and set(sheet.texts(column)) <= {"", "nan"}:
+            table[name] = [UNKNOWN] * len(sheet.rows)
+        elif name in ("time", "ncc", "uncertainty", _CLOCK) or name.startswith(("weight_", "drift_", "target_")):
+            table[name] = sheet.numbers(column)
+    return Track.from_table(table)

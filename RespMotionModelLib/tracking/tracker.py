@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -15,15 +15,13 @@ from ..core.grid import Array, Grid, as_points
 from ..core.images import voxels_of
 from ..core.progress import Progress, reporting
 from ..core.series import Series
-from ..core.targets import Target, target_points
-from ..errors import RespMotionError, require_choice
+from ..errors import RespMotionError
+from ..options import TrackerOptions
 from . import applicability
 from .basis import Basis
 from .slice_fit import fit_slices
 from .state import Gaussian, State
 from .view import View
-
-RULES = ("uncertainty", "paper")
 
 _MOST_VIEWS = 16  # slice geometries that are kept prepared
 _DRIFT_SPREAD = 3.0  # mm
@@ -37,6 +35,7 @@ class Estimate:
 
     `weights` are in mm of RMS motion for each mode, and `drift` is the shift of the whole patient in LPS mm.
     `uncertainty` is the expected mean error in mm. `ncc` compares the slice with the model's prediction of it.
+    `time` and `start` are those of the slice's series.
     """
 
     weights: Array
@@ -46,6 +45,7 @@ class Estimate:
     applicable: bool
     time: float | None
     _basis: Basis = field(repr=False)
+    start: float | None = None
 
     @cached_property
     def deformation(self) -> Deformation:
@@ -58,32 +58,16 @@ class Estimate:
 
 
 class Tracker:
-    """Fits a model to slices as they come. Get one from `model.tracker()`, and use it from one thread.
-
-    `target` is a point, points or a label image in the reference: the fit then favours what lies around it.
-    `drift=False` assumes that the patient lies still. An estimate is applicable while its uncertainty is within
-    `tolerance` mm, or, with `rule="paper"`, by the NCC rule of King et al.
-    """
+    """Fits a model to slices as they come. Get one from `model.tracker()`, and use it from one thread."""
 
     def __init__(
-        self,
-        reference: sitk.Image,
-        basis: Basis,
-        *,
-        target: Target | None = None,
-        drift: bool = True,
-        rule: str = "uncertainty",
-        tolerance: float = 2.5,
+        self, reference: sitk.Image, basis: Basis, points: Array | None = None, options: TrackerOptions | None = None
     ) -> None:
-        require_choice("rule", rule, RULES)
-        if not tolerance > 0:
-            raise RespMotionError(f"The tolerance is {tolerance}. Expected a positive number of mm.")
-        anatomy = voxels_of(reference), Grid.of(reference)
-        points = None if target is None else target_points(target, anatomy[1])
-        self._basis, self._tolerance = basis, tolerance
+        options, anatomy = options or TrackerOptions(), (voxels_of(reference), Grid.of(reference))
+        self._basis, self._tolerance = basis, options.tolerance
         self._view = lru_cache(_MOST_VIEWS)(lambda plane: View(plane, anatomy, basis, points))
-        self._paper_rule = applicability.PaperRule() if rule == "paper" else None
-        self._spreads = State(basis.spreads, np.full(3, _DRIFT_SPREAD if drift else 1e-4)).vector
+        self._paper_rule = applicability.PaperRule() if options.rule == "paper" else None
+        self._spreads = State(basis.spreads, np.full(3, _DRIFT_SPREAD if options.drift else 1e-4)).vector
         self._state = State(basis.weights.mean(axis=0))
         self._expectation = Gaussian(np.diag(self._spreads**-2), self._state.vector / self._spreads**2)
         self._earlier: dict[frozenset[View], tuple[float, Gaussian]] = {}
@@ -119,7 +103,8 @@ class Tracker:
     def track(self, slices: Series, *, progress: Progress | None = None) -> list[Estimate]:
         """An estimate for each frame of a series of slices, in order."""
         times = [None] * len(slices) if slices.times is None else slices.times.tolist()
-        return list(reporting(map(self.update, slices, times), len(slices), progress, "Tracking"))
+        estimates = reporting(map(self.update, slices, times), len(slices), progress, "Tracking")
+        return [replace(estimate, start=slices.start) for estimate in estimates]
 
     def _prior(self, views: frozenset[View], now: float) -> Gaussian:
         """What the model expects, joined with what other planes showed a moment ago."""

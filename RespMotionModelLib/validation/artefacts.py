@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..core.body import busiest_point
-from ..core.grid import Array, Grid, as_points
+from ..core.grid import Array, Grid
 from ..core.images import voxels_of
 from ..core.kernels.filters import smooth
 from ..core.kernels.threads import map_threaded
@@ -15,9 +14,11 @@ from ..core.kernels.warping import resample
 from ..core.motion import Motion
 from ..core.progress import Progress, portion
 from ..core.series import Series
+from ..core.targets import Target, drawn_frame, one_structure
 from ..errors import RespMotionError
 from ..model.motion_model import moving_nodes
 from ..model.pca import Components, principal_components
+from ..options import PlaneName, TargetOptions
 from ..synthesis.trajectories import Agreement, compare_trajectories, cycle_in_step, track_template
 from .measures import correlation
 
@@ -55,6 +56,11 @@ class SynthesisReview:
     trajectories: dict[str, Array]
     centre: Array
 
+    @property
+    def amplitude_kept(self) -> float:
+        """The share of the registered motion's amplitude that the synthetic phases have; NaN if they do not say."""
+        return float(self.synthetic.notes.get("amplitude_kept", np.nan))
+
     def agreements(self) -> dict[str, dict[str, Agreement]]:
         return {
             f"{a} and {b}": compare_trajectories(self.trajectories[a], self.trajectories[b])
@@ -66,21 +72,23 @@ def review_synthesis(
     motion: Motion,
     synthetic: Series,
     *,
-    target: ArrayLike | None = None,
+    target: Target | None = None,
+    drawn_on: int | None = None,
+    label: str | None = None,
     cine: Series | None = None,
-    plane: str | None = None,
+    plane: PlaneName | None = None,
     progress: Progress | None = None,
 ) -> SynthesisReview:
     """Compare the frames of a registered `motion` with synthetic ones at the same phases.
 
-    `target` is a point of the reference to follow in both, and in a `cine` through it.
+    The centre of `target`, which was drawn on the frame `drawn_on`, is followed in both, and in a `cine` through it.
     """
     series = {"original": motion.frames, "synthetic": synthetic}
-    if len(synthetic) != len(motion) or (cine is not None and target is None):
-        raise RespMotionError("Expected a synthetic frame for each original one, and a target if there is a cine.")
+    if len(synthetic) != len(motion):
+        raise RespMotionError(f"Found {len(synthetic)} synthetic frames for {len(motion)}. Expected one for each.")
+    centre = target_centre(motion, target, TargetOptions(drawn_on, label), cine)
     components, trajectories = principal_components(motion.fields, moving_nodes(motion), 8), {}
-    if target is not None:
-        centre = as_points(target)
+    if centre is not None:
         for step, (name, each) in enumerate(series.items()):
             trajectories[name] = track_template(
                 each, centre, frame=motion.reference_index, progress=portion(progress, step / 3, (step + 1) / 3)
@@ -92,6 +100,18 @@ def review_synthesis(
         centre = busiest_point(np.ptp(motion.fields[..., 2], axis=0) * moving_nodes(motion), motion.grid)
     scores = {name: artefact_score(each, plane) for name, each in series.items()}
     return SynthesisReview(motion.frames, synthetic, components, scores, trajectories, centre)
+
+
+def target_centre(motion: Motion, target: Target | None, options: TargetOptions, cine: Series | None) -> Array | None:
+    """Where a review's target is in the reference."""
+    options.require_target(target)
+    if target is None:
+        if cine is not None:
+            raise RespMotionError("Give a target to follow in the cine, or leave the cine out.")
+        return None
+    frame = drawn_frame(options.drawn_on, motion.options, motion.reference_index, len(motion))
+    centre = one_structure(target, Grid.of(motion.reference), options.label).points.mean(axis=0)
+    return centre if frame == motion.reference_index else motion[frame].move_points_back(centre)
 
 
 def _most_like(cine: Series, motion: Motion) -> int:

@@ -17,8 +17,9 @@ from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import mask_on, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
-from ..errors import RespMotionError, require_choice
-from ..model.techniques import PRECURSOR_LAG, TECHNIQUES, Surrogate, Training
+from ..errors import RespMotionError
+from ..model.techniques import PRECURSOR_LAG, Surrogate, Training
+from ..options import Criterion, PlaneName, TechniqueName, ValidateOptions
 from ..tracking.planes import Plane
 from .lungs import lung_share
 from .measures import Surface, correlation, inverse_consistency, landmark_error, overlap
@@ -91,13 +92,14 @@ class Validation:
 def validate(
     motion: Motion,
     *,
-    techniques: Sequence[str] = TECHNIQUES,
+    techniques: Sequence[TechniqueName] = ValidateOptions.techniques,
     surrogate: Surrogate = None,
     masks: Sequence[sitk.Image | None] | None = None,
     landmarks: Sequence[ArrayLike | None] | None = None,
-    plane: str | None = None,
+    plane: PlaneName | None = None,
+    criterion: Criterion = ValidateOptions.criterion,
     modes: int | None = None,
-    positions: int = 12,
+    positions: int = ValidateOptions.positions,
     progress: Progress | None = None,
 ) -> Validation:
     """Leave each frame out in turn, estimate it from one of its slices or its surrogate, and compare with the frame.
@@ -106,18 +108,15 @@ def validate(
     may be None. `positions` is how many navigator positions to compare. As in the paper, the reference, the first two
     frames and the deepest breath in are not tested.
     """
-    names = (techniques,) if isinstance(techniques, str) else tuple(dict.fromkeys(techniques))
-    for name in names or ("",):
-        require_choice("technique", name, TECHNIQUES)
+    options = ValidateOptions(plane, criterion, modes, techniques, positions)  # type: ignore[arg-type]
+    names = tuple(dict.fromkeys(options.techniques))
     for what, entries in (("masks", masks), ("sets of landmarks", landmarks)):
         if entries is not None and len(entries) != len(motion):
             raise RespMotionError(f"Found {len(entries)} {what} for {len(motion)} frames. Expected one for each.")
     training = Training(motion, surrogate, portion(progress, 0, 0.05))
     excluded = {motion.reference_index, *range(PRECURSOR_LAG), int(np.argmax(training.signal))}
     tested = [frame for frame in range(len(motion)) if frame not in excluded]
-    grid = Grid.of(motion.reference)
-    name = plane or ("coronal" if grid.plane_axis is None else grid.plane_name)
-    chosen = training.model(range(len(motion)), modes).best_plane(name)
+    chosen = training.model(range(len(motion)), modes).best_plane(plane, criterion=criterion)
     trial = _Trial(training, chosen, masks, landmarks, modes)
 
     folds = map_threaded(lambda frame: trial.rows(frame, names), tested)
@@ -209,7 +208,7 @@ class _Trial:
     def scan(self, frames: list[int], count: int, progress: Progress | None) -> dict[str, Array]:
         """Image-driven PCA with the navigator at up to `count` positions, and at the chosen one."""
         useful = np.flatnonzero(self._plane.scores >= 0.4 * self._plane.scores.max())
-        indices = np.union1d(useful[np.linspace(0, len(useful) - 1, max(count, 0)).astype(int)], [self._plane.index])
+        indices = np.union1d(useful[np.linspace(0, len(useful) - 1, count).astype(int)], [self._plane.index])
 
         def errors(frame: int) -> list[float]:
             model, image = self._training.model(self._others(frame), self._modes), self._motion.frames[frame]

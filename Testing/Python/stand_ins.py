@@ -142,6 +142,22 @@ QT.Qt = types.SimpleNamespace(PlainText=0)
 QT.QIcon = QtGui.QIcon
 QT.QFileDialog = types.SimpleNamespace()
 QT.QTimer = lambda: Proxy(QtCore.QTimer())
+
+
+class QtClass:
+    """Makes wrapped objects, and has Qt 5's unscoped enums."""
+
+    def __init__(self, real):
+        self._real = real
+
+    def __call__(self, *arguments):
+        return Proxy(self._real(*map(unwrap, arguments)))
+
+    def __getattr__(self, name):
+        return getattr(self._real, name)
+
+
+QT.__getattr__ = lambda name: QtClass(getattr(QtWidgets, name))
 sys.modules["qt"] = QT
 
 

@@ -29,7 +29,7 @@ np.savez(
 
 
 def test_results_do_not_depend_on_the_number_of_threads(case, tmp_path):
-    rmm.write_series(case.series[:10], tmp_path / "scan.nii")
+    rmm.write_series(case.phantom.series(0.4 * np.arange(10)), tmp_path / "scan.nii")
     for threads in "13":
         counts = dict.fromkeys(
             ["NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"], threads

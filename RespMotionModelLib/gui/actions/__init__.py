@@ -9,4 +9,4 @@ from .tracking import TrackActions
 
 
 class Actions(DataActions, ModelActions, TrackActions, SynthesisActions, CheckingActions, ApplyActions):
-    """All of them: `Actions(panel).build_model()`."""
+    """All of them: `Actions(context).build_model()`."""

@@ -3,8 +3,8 @@
 from ...core.series import checked_frame
 from ...mrml.nodes import PREFIX, add_node, linked
 from ...mrml.sequences import browser_of, items_of
-from ...mrml.tables import columns_of
 from ...mrml.transforms import reference_of
+from ...options import ValidateOptions
 from .section import Section
 
 
@@ -16,7 +16,7 @@ class CheckingActions(Section):
             found = [self._logic.segment_lungs(volumes, index) for index in (reference_of(motion), frame)]
         self._settings["reference_lungs"], self._settings["frame_lungs"] = found
         found[0].GetDisplayNode().SetVisibility(False)
-        image, editor = self._show(volumes), self._panel.ui["editor"]
+        image, editor = self._show(volumes), self._context.ui["editor"]
         browser_of(volumes).SetSelectedItemNumber(frame)
         if self._settings.node.GetNodeReference("editor") is None:
             self._settings.node.SetNodeReferenceID(
@@ -26,22 +26,18 @@ class CheckingActions(Section):
         editor.setMRMLSegmentEditorNode(self._settings.node.GetNodeReference("editor"))
         editor.setSegmentationNode(found[1])
         editor.setSourceVolumeNode(image)
-        self._panel.ui["editor_section"].collapsed = False
-        self._panel.say(
+        self._context.ui["editor_section"].collapsed = False
+        self._context.say(
             f"Correct the lungs of frame {frame} and of the reference, frame {reference_of(motion)}. Then compare."
         )
 
     def compare_lungs(self) -> None:
         transforms = items_of(self._settings["motion"], "vtkMRMLTransformNode", "transforms")
         transform = transforms[checked_frame(self._lungs_frame(), len(transforms), "frame")]
-        table = self._logic.compare_segments(
-            self._settings["reference_lungs"], self._settings["frame_lungs"], transform
-        )
-        self._panel.say(
-            "Dice {dice[0]:.3f}. Distance {surface_mean_mm[0]:.2f} mm, 95% within {surface_p95_mm[0]:.2f} mm.".format(
-                **columns_of(table)
-            )
-        )
+        with self._logic.as_one_job() as results:
+            self._logic.compare_segments(self._settings["reference_lungs"], self._settings["frame_lungs"], transform)
+        dice, (mean, _, p95) = results[0].dice, results[0].distance
+        self._context.say(f"Dice {dice:.3f}. Distance {mean:.2f} mm, 95% within {p95:.2f} mm.")
 
     def validate(self) -> None:
         motion = self._settings["motion"]
@@ -54,17 +50,11 @@ class CheckingActions(Section):
             for frame, node in lungs.items()
             if node is not None and node.GetNodeReference(PREFIX + "volumes") in (None, linked(motion, "volumes"))
         }
-        table = self._logic.validate(
-            motion,
-            masks=masks,
-            surrogate=self._trace(),
-            report=self._report_folder(),
-            modes=self._settings["modes"] or None,
-        )
-        errors = columns_of(table)["field_error_mm"]
-        self._panel.say(
-            f"Image-driven PCA leaves {errors[-1]:.2f} of {errors[0]:.2f} mm. See the table '{table.GetName()}'."
-        )
+        options = self._options(ValidateOptions) | self._trace()
+        with self._logic.as_one_job() as results:
+            table = self._logic.validate(motion, masks=masks, report=self._report_folder(), **options)
+        (_, before), *_, (name, after) = ((name, row["field_error_mm"]) for name, row in results[0].means().items())
+        self._context.say(f"{name} leaves {after:.2f} of {before:.2f} mm. See the table '{table.GetName()}'.")
 
     def _lungs_frame(self) -> int:
         """The frame that the chosen lungs were found in, whatever the spin box has been set to since."""

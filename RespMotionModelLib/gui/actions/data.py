@@ -3,12 +3,10 @@
 import numpy as np
 import qt
 
-from ...breathing.trace_files import read_trace
-from ...errors import RespMotionError
 from ...mrml.nodes import PREFIX, linked
 from ...mrml.plots import add_chart
-from ...mrml.tables import add_table
 from ...mrml.volumes import series_of
+from ...options import ImportOptions, ReadOptions
 from .section import Section, chosen, show_chart
 
 
@@ -17,7 +15,7 @@ class DataActions(Section):
         volumes = self._logic.load_sample()
         self._settings["volumes"], self._settings["slices"] = volumes, linked(volumes, "slices")
         self._show(volumes)
-        self._panel.say("The phantom is loaded. Next: Build model.")
+        self._context.say("The phantom is loaded. Next: Build model.")
 
     def load_file(self) -> None:
         self._load(qt.QFileDialog.getOpenFileName(None, "Load a series", "", "All files (*)"))
@@ -26,7 +24,7 @@ class DataActions(Section):
         self._load(qt.QFileDialog.getExistingDirectory(None, "Load a folder of frames"))
 
     def _load(self, path: str) -> None:
-        sequence = self._logic.load_series(chosen(path), choose=self._settings["choice"] or None)
+        sequence = self._logic.load_series(chosen(path), **self._options(ReadOptions))
         series = series_of(sequence)
         is_slices = min(series.grid.size) == 1
         if is_slices:
@@ -34,28 +32,18 @@ class DataActions(Section):
         if not is_slices or self._settings["volumes"] is None:
             self._settings["volumes"] = sequence
         self._show(sequence)
-        self._panel.say(f"Loaded {len(series)} frames of {series.grid}.")
+        self._context.say(f"Loaded {len(series)} frames of {series.grid}.")
 
     def load_trace(self) -> None:
-        trace = read_trace(
-            chosen(qt.QFileDialog.getOpenFileName(None, "Load a trace", "", "Traces (*.vxp *.csv *.txt)"))
-        )
-        self._settings["trace"] = add_table(
-            self._scene, {"time": trace.times - trace.times[0], "signal": trace.values}, "Trace", "Trace"
-        )
+        path = chosen(qt.QFileDialog.getOpenFileName(None, "Load a trace", "", "Traces (*.vxp *.csv *.txt)"))
+        with self._logic.as_one_job() as results:
+            self._settings["trace"] = self._logic.load_trace(path, column=self._settings["trace_column"])
         show_chart(add_chart(self._settings["trace"], "time", ["signal"], "Breathing trace", "signal"))
-        self._panel.say(f"Loaded {np.ptp(trace.times):.0f} s of breathing. Set when it starts on the images' clock.")
+        self._context.say(f"Loaded {np.ptp(results[0].times):.0f} s of breathing. Set its offset from the images.")
 
     def load_fields(self) -> None:
-        if self._settings["reference"] < 0:
-            raise RespMotionError(
-                "Field files do not say which frame is their reference. Set it under Model, Advanced."
-            )
         folder = chosen(qt.QFileDialog.getExistingDirectory(None, "A folder of fields"))
-        self._use_motion(
-            self._logic.load_fields(
-                folder, self._settings["volumes"], self._settings["reference"], maps=self._settings["maps"]
-            )
-        )
+        volumes, reference = self._settings["volumes"], self._settings["reference"]
+        self._use_motion(self._logic.load_fields(folder, volumes, reference, **self._options(ImportOptions)))
         self._settings["motion"].SetAttribute(PREFIX + "Loaded", "1")
-        self._panel.say("These fields stand in for the registration while they are the chosen motion.")
+        self._context.say("These fields stand in for the registration while they are the chosen motion.")

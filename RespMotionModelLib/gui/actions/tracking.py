@@ -5,13 +5,14 @@ from ...mrml.plots import add_chart
 from ...mrml.sequences import browser_of
 from ...mrml.stage import play
 from ...mrml.tables import add_table, columns_of
+from ...options import TrackOptions
 from .section import Section, show_chart, start_playing
 
 
 class TrackActions(Section):
     def run_track(self) -> None:
         model, slices = self._settings["model"], self._settings["slices"]
-        track = self._logic.track(model, slices, **self._options("target", "rule", "tolerance", "drift"))
+        track = self._logic.track(model, slices, target=self._settings["target"], **self._options(TrackOptions))
         columns = columns_of(track)
         alarmed = columns["applicable"] == 0
         alarms = {"frame": columns["frame"][alarmed], "alarm": columns["ncc"][alarmed]}
@@ -26,7 +27,7 @@ class TrackActions(Section):
         self._stage.show_model(model)
         self.follow_track()
         start_playing(slices)
-        self._panel.say(f"Tracked {len(columns['frame'])} slices. The alarm sounded for {len(alarms['frame'])}.")
+        self._context.say(f"Tracked {len(columns['frame'])} slices. The alarm sounded for {len(alarms['frame'])}.")
 
     def follow_track(self) -> None:
         track = self._settings["track"]
@@ -36,4 +37,4 @@ class TrackActions(Section):
     def export_track(self) -> None:
         track = self._settings["track"]
         play(self._logic.track_transforms(track), beside=linked(track, "slices"))
-        self._panel.say("The transforms play beside the slices.")
+        self._context.say("The transforms play beside the slices.")

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from ...core.clock import DAY, UNKNOWN, Timing
 from ...core.grid import Array
 from ...errors import RespMotionError
-from .slices import Slice
+from .slices import Slice, time_of_day
 
-_HALF_DAY = 43200
 _PERCENT = r"(\d+(?:[.,]\d+)?)\s*%"
 
 
@@ -38,13 +38,13 @@ _CLOCK_KEYS = {"FrameReferenceTime": _tag("FrameReferenceTime"), "TriggerTime": 
 
 
 def clock_of(slices: Sequence[Slice]) -> Array | None:
-    """Seconds from the first of these slices, across midnight too. None if any has no time, or all have the same."""
+    """Seconds since the midnight before the first of these slices. None if any has no time, or all have the same."""
     if any(image.clock is None for image in slices):
         return None
     times = np.array([image.clock for image in slices])
-    if _HALF_DAY < np.ptp(times) < 2 * _HALF_DAY:
-        times[times < times.min() + _HALF_DAY] += 2 * _HALF_DAY
-    return times - times.min() if np.ptp(times) > 0 else None
+    if DAY / 2 < np.ptp(times) < DAY:
+        times[times < times.min() + DAY / 2] += DAY
+    return times - times.min() // DAY * DAY if np.ptp(times) > 0 else None
 
 
 def ordered(groups: Sequence[Sequence[Slice]], *, clock_first: bool = False) -> tuple[list[list[Slice]], str]:
@@ -70,26 +70,26 @@ def ordered(groups: Sequence[Sequence[Slice]], *, clock_first: bool = False) -> 
     raise RespMotionError(f"Nothing tells {len(groups[0])} images at one position apart. Tried {', '.join(tried)}.")
 
 
-def frame_times(frames: Sequence[Sequence[Slice]]) -> tuple[Array | None, Array | None]:
-    """Each frame's start in seconds from the first, and its duration, where the tags give them."""
+def frame_timing(frames: Sequence[Sequence[Slice]]) -> Timing:
+    """Each frame's start in seconds from the first, its duration, and the time of day at the first, where known."""
     firsts = [frame[0] for frame in frames]
 
     def seconds(keyword: str) -> Array | None:
         values = [image.number(keyword) for image in firsts]
         return None if None in values else np.array(values, float) / 1000
 
-    durations = seconds("ActualFrameDuration")
-    clock = clock_of([image for frame in frames for image in frame])
-    options = [seconds("FrameReferenceTime"), seconds("TriggerTime")]
-    if options[0] is not None and durations is not None and abs(options[0][0] - durations[0] / 2) < options[0][0]:
-        middles = options[0] - durations / 2  # some scanners give the middle: then these starts follow on without a gap
-        gaps = [np.abs(np.diff(starts) - durations[:-1]).sum() for starts in (middles, options[0])]
-        options[0] = middles if gaps[0] < gaps[1] else options[0]
-    if clock is not None:
+    durations, marks = seconds("ActualFrameDuration"), seconds("FrameReferenceTime")
+    if marks is not None and durations is not None and abs(marks[0] - durations[0] / 2) < marks[0]:
+        middles = marks - durations / 2  # some scanners give the middle: then these starts follow on without a gap
+        gaps = [np.abs(np.diff(starts) - durations[:-1]).sum() for starts in (middles, marks)]
+        marks = middles if gaps[0] < gaps[1] else marks
+    # Each source of times, with the time of day that it counts from. FrameReferenceTime is an offset from SeriesTime.
+    sources = [(marks, time_of_day(firsts[0].tags.get("SeriesTime", ""))), (seconds("TriggerTime"), None)]
+    if (clock := clock_of([image for frame in frames for image in frame])) is not None:
         parts = np.split(clock, np.cumsum([len(frame) for frame in frames])[:-1])
         if all(earlier.max() <= later.min() for earlier, later in pairwise(parts)):  # or they are phases, not moments
-            options.insert(0, np.array([part.min() for part in parts]))
-    times = next(
-        (each - each[0] for each in options if each is not None and len(each) > 1 and np.all(np.diff(each) > 0)), None
-    )
-    return times, durations
+            sources.insert(0, (np.array([part.min() for part in parts]), 0.0))
+    for times, origin in sources:
+        if times is not None and len(times) > 1 and np.all(np.diff(times) > 0):
+            return Timing(times - times[0], durations, UNKNOWN if origin is None else float(origin + times[0]) % DAY)
+    return Timing(None, durations)

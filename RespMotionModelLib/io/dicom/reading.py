@@ -12,12 +12,13 @@ from typing import TypeVar
 import numpy as np
 import SimpleITK as sitk
 
+from ...core.clock import Timing
 from ...core.grid import Grid
 from ...core.progress import Progress, reporting
 from ...core.series import Series
 from ...core.stacks import stack
 from ...errors import RespMotionError
-from .ordering import PHASE_KEYS, clock_of, frame_times, ordered
+from .ordering import PHASE_KEYS, clock_of, frame_timing, ordered
 from .slices import Slice, read_slices
 
 T = TypeVar("T")
@@ -53,7 +54,7 @@ def read_dicom(files: Sequence[Path], choose: int | None, progress: Progress | N
     best = [number for number, choice in enumerate(choices, start=1) if choice.rank == top]
     if (choose is None and len(best) > 1) or (choose is not None and not 1 <= choose <= len(choices)):
         raise RespMotionError(
-            "Pick one of these with --choose N, choose=N, or Choice in the panel:\n  " + "\n  ".join(listing)
+            "Pick one of these with --choose N, choose=N, or Choose in the panel:\n  " + "\n  ".join(listing)
         )
     number = choose or best[0]
     series = choices[number - 1].read()
@@ -190,15 +191,16 @@ def _volumes(places: list[list[Slice]]) -> Series:
         )
     columns, tag = ordered([places[n] for n in np.argsort(layers)])
     frames = list(zip(*columns, strict=True))
-    times, durations = frame_times(frames)
-    series = Series.on_demand(lambda index: _image(frames[index], grid), len(frames), times, durations=durations)
+    series = Series.on_demand(lambda index: _image(frames[index], grid), len(frames), *frame_timing(frames))
     series.notes["ordered_by"] = tag
     return series
 
 
 def _single_slices(stream: list[Slice]) -> Series:
     (slices,), tag = ordered([stream], clock_first=True)
-    series = Series.on_demand(lambda index: _image([slices[index]], slices[index].grid), len(slices), clock_of(slices))
+    clock = clock_of(slices)
+    timing = Timing() if clock is None else Timing(clock - clock.min(), None, clock.min())
+    series = Series.on_demand(lambda index: _image([slices[index]], slices[index].grid), len(slices), *timing)
     series.notes["ordered_by"] = tag
     return series
 

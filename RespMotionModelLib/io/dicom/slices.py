@@ -14,6 +14,7 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.errors import InvalidDicomError
 
+from ...core.clock import DAY
 from ...core.grid import Array, Grid
 from ...errors import RespMotionError
 from ..images import MOST_COMPRESSION, itk_errors
@@ -23,7 +24,7 @@ _TEXTS = (
     "ImageType", "Modality", "ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness",
     "RescaleSlope", "RescaleIntercept", "NumberOfFrames", "InstanceNumber", "TemporalPositionIdentifier",
     "TriggerTime", "EchoTime", "EchoNumbers", "AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime",
-    "FrameReferenceTime", "ActualFrameDuration",
+    "FrameReferenceTime", "ActualFrameDuration", "SeriesTime",
 )  # fmt: skip
 _SHORTS = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation", "SamplesPerPixel")
 _OTHERS = ("NominalPercentageOfRespiratoryPhase", "DiffusionBValue")
@@ -41,7 +42,6 @@ _ALIASES = {
 }
 _TAGS: dict[str, Any] = {name: pydicom.tag.Tag(name) for name in (*_TEXTS, *_SHORTS, *_OTHERS, *_GROUPS, "PixelData")}
 _PLAIN_SYNTAXES = (pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian)
-_DAY = 86400
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +78,9 @@ class Slice:
             if len(stamp) > 8
             else (self.tags.get("AcquisitionDate", ""), self.tags.get("AcquisitionTime", ""))
         )
-        try:
-            time = time.replace(":", "")
-            seconds = 3600 * int(time[:2]) + 60 * int(time[2:4] or 0) + float(time[4:] or 0)
-        except ValueError:
-            return None
-        with contextlib.suppress(ValueError):
-            seconds += _DAY * (date.fromisoformat(day).toordinal() % 1000)
+        if (seconds := time_of_day(time)) is not None:
+            with contextlib.suppress(ValueError):
+                seconds += DAY * (date.fromisoformat(day) - date(2020, 1, 1)).days
         return seconds
 
     def pixels(self) -> Array:
@@ -104,6 +100,15 @@ class Slice:
         if self.offset is not None and intercept:
             values = values.astype(np.int32) + int(intercept)
         return values.astype(np.float32) if self.tags.get("Modality") == "PT" else values
+
+
+def time_of_day(text: str) -> float | None:
+    """The seconds since midnight of a DICOM time, HHMMSS.FFFFFF."""
+    digits = text.replace(":", "")
+    try:
+        return 3600 * int(digits[:2]) + 60 * int(digits[2:4] or 0) + float(digits[4:] or 0)
+    except ValueError:
+        return None
 
 
 @functools.lru_cache(maxsize=4096)

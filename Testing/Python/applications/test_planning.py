@@ -16,15 +16,29 @@ def lesion(case):
 
 
 def test_contours_and_the_trajectory_follow_the_lesion_out_of_its_cropped_grid(case, lesion):
-    truth = [case.phantom.lesion(time) for time in case.times]
-    assert distances([centre(mask) for mask in rmm.carry_contours(case.motion, lesion)], truth).mean() < 1
-    np.testing.assert_allclose(rmm.trajectory(case.motion, lesion).amplitude, np.ptp(truth, axis=0), atol=1.5)
+    truth, frame = [case.phantom.lesion(time) for time in case.times], case.motion.reference_index
+    assert (
+        distances([centre(mask) for mask in rmm.carry_contours(case.motion, lesion, drawn_on=frame)], truth).mean() < 1
+    )
+    np.testing.assert_allclose(
+        rmm.trajectory(case.motion, lesion, drawn_on=frame).amplitude, np.ptp(truth, axis=0), atol=1.5
+    )
 
 
 def test_the_itv_is_the_union_of_the_true_lesions(respmotion, case, lesion, tmp_path):
     rmm.save_motion(case.motion, tmp_path / "motion.npz")
     rmm.write_image(lesion, tmp_path / "gtv.nrrd")
-    respmotion("export", "itv", tmp_path / "motion.npz", "--labels", tmp_path / "gtv.nrrd", "-o", tmp_path / "out")
+    respmotion(
+        "export",
+        "itv",
+        tmp_path / "motion.npz",
+        "--labels",
+        tmp_path / "gtv.nrrd",
+        "--drawn-on",
+        case.motion.reference_index,
+        "-o",
+        tmp_path / "out",
+    )
     found = rmm.read_image(tmp_path / "out" / "itv.nii.gz")
     grid = rmm.Grid.of(found)
     truth = np.any([array(case.phantom.mask("lesion", time, grid=grid)) for time in case.times], axis=0)

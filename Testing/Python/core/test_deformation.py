@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import ndimage
 from support import OBLIQUE, array, centred_grid, distances, wave
 
 import RespMotionModelLib as rmm
+from RespMotionModelLib.core.images import is_label_image
 from RespMotionModelLib.core.kernels.jacobian import jacobian, unfolded
 from RespMotionModelLib.core.kernels.warping import spline_coefficients, warp
 
@@ -101,3 +101,33 @@ def test_unfolding_removes_a_fold_and_leaves_the_rest(direction):
 def test_bad_points_are_refused(points):
     with pytest.raises(rmm.RespMotionError, match="points"):
         waving(OBLIQUE).move_points(points)
+
+
+GRID = centred_grid((60, 60, 60), (3, 3, 3))
+BALLS = [distances(GRID.points(), (30 * (n % 5) - 60, 30 * (n // 5) - 45, 0)) for n in range(20)]
+NOISE = np.random.default_rng(0).integers(0, 200, GRID.shape)
+
+
+@pytest.mark.parametrize(
+    ("voxels", "interpolation"),
+    [
+        (((BALLS[0] < 15) + 5 * (BALLS[7] < 15)).astype(np.float32), "nearest"),
+        (sum((n + 1) * (ball < 6) for n, ball in enumerate(BALLS)).astype(np.int16), "nearest"),
+        (sum((n + 1) * (ball < 3) for n, ball in enumerate(BALLS)).astype(np.float64), "nearest"),
+        (np.kron(np.arange(15**3).reshape(15, 15, 15), np.ones((4, 4, 4))).astype(np.int16), "nearest"),
+        (NOISE.astype(np.float32), "linear"),
+        (np.where(BALLS[7] < 25, NOISE, -1000).astype(np.int16), "linear"),
+        (np.round(2 * GRID.points()[..., 2]).astype(np.float32), "linear"),
+        (0.5 * (BALLS[7] < 6).astype(np.float32), "linear"),
+    ],
+)
+def test_labels_of_any_type_and_size_are_told_from_grey_values(voxels, interpolation):
+    image, deformation = GRID.image(voxels), rmm.Deformation(np.full((*GRID.shape, 3), 4.0), GRID)
+    np.testing.assert_array_equal(
+        *(array(deformation.to_frame(image, interpolation=way)) for way in ("auto", interpolation))
+    )
+
+
+@pytest.mark.parametrize("name", ["thorax-ct.nrrd", "liver-mri/subject19", "liver-cine-regular.nii.gz"])
+def test_real_scans_are_not_taken_for_labels(data, name):
+    assert not is_label_image(rmm.read_series(data / name)[0])

@@ -188,7 +188,7 @@ def test_planning_results_are_made_exported_and_read_back(panel, scene, desktop,
 
     from RespMotionModelLib.mrml.segments import add_segmentation
 
-    panel.ui["reference"].value = 3
+    panel.ui["reference"].value, panel.settings["fields_map"] = 3, "reference-to-frame"
     panel.settings["target"] = add_segmentation(scene, case.phantom.mask("lesion", case.times[3]), "Lesion")
     for name in ("register", "carry_contours", "make_itv", "mid_position", "combine_frames", "trace_target"):
         panel.ui[name].click()
@@ -211,7 +211,7 @@ def test_planning_results_are_made_exported_and_read_back(panel, scene, desktop,
     tables = [node for node in scene.GetNodes() if node.IsA("vtkMRMLTableNode")]
     np.testing.assert_allclose(columns_of(tables[-1])["s"], first, atol=0.2)
     assert len(rmm.read_series(tmp_path / "dicom")) == 8
-    assert list(columns_of(panel.settings["trace"])["time"]) == [0, 1, 2]
+    assert list(columns_of(panel.settings["trace"])["time"]) == [5, 6, 7]
 
 
 def test_a_live_volume_is_followed_through_an_alarm_and_an_update(widget, scene, case, model, deep):
@@ -221,13 +221,13 @@ def test_a_live_volume_is_followed_through_an_alarm_and_an_update(widget, scene,
     from RespMotionModelLib.mrml.volumes import add_volume, set_image
 
     panel, live = widget.panel, add_volume(scene, case.navigator(0), "Navigator")
+    panel.ui["tolerance"].value, panel.ui["drawn_on"].value = 3.5, model.reference_index
     for name, node in {
         "model": add_model(scene, model, "Model"),
         "target": add_points(scene, case.points[-1]),
         "live": live,
     }.items():
         panel.settings[name] = node
-    panel.ui["tolerance"].value = 3.5
     set_image(live, case.navigator(31))
     assert panel.ui["light"].text.startswith("Applicable"), panel.ui["light"].text
     assert (
@@ -244,3 +244,57 @@ def test_a_live_volume_is_followed_through_an_alarm_and_an_update(widget, scene,
     set_image(live, case.navigator(3.0, phantom=deep))
     assert panel.ui["light"].text.startswith("Applicable"), panel.ui["light"].text
     assert np.ptp(columns_of(scene.GetFirstNodeByName("Live track"))["weight_1"]) > 5
+
+
+def test_a_scene_of_format_1_brings_back_its_settings_and_results(widget, scene):
+    from RespMotionModelLib import options
+    from RespMotionModelLib.mrml.models import model_of
+    from RespMotionModelLib.mrml.tables import track_of
+
+    assert scene.ReadFromMRB(str(ROOT / "Testing" / "Fixtures" / "panel-1.mrb"), True)
+    settings = widget.panel.settings
+    expected = {"tolerance": 4, "drift": False, "trace_offset": 7.5, "offset": 2, "choose": 3, "phases": 8}
+    expected |= {"plane": "sagittal", "modes": None, "reference": None}
+    assert {name: settings[name] for name in expected} == expected
+    assert settings.options(options.PetOptions) == {"offset": 2, "durations": None}
+    assert (widget.panel.ui["trace_offset"].text, settings["moved"].GetNumberOfControlPoints()) == ("7.5", 1)
+    model = model_of(settings["model"])
+    assert (model.limited, model.chosen_modes) == (True, 1)
+    assert list(track_of(settings["track"]).applicable) == [True, True, False, True]
+
+
+def test_every_option_has_a_widget_with_its_default(widget):
+    from RespMotionModelLib import options
+
+    classes = [each for each in vars(options).values() if isinstance(each, type) and issubclass(each, options.Options)]
+    assert len(classes) > 15
+    for each in classes:
+        assert each(**widget.panel.settings.options(each)) == each()
+
+
+def test_the_widgets_reach_the_jobs(panel, monkeypatch):
+    from RespMotionModelLib.mrml import checking_jobs, synthesis_jobs
+
+    seen = {}
+
+    def note(*_, **keywords):
+        seen.update(keywords)
+        raise rmm.Cancelled
+
+    monkeypatch.setattr(synthesis_jobs, "remove_artefacts", note)
+    monkeypatch.setattr(checking_jobs, "validate", note)
+    panel.ui["synthesis_plane"].currentText, panel.ui["plane"].currentText = "axial", "sagittal"
+    panel.ui["method"].currentText = "polynomial"
+    assert (panel.ui["degree"].enabled, panel.ui["harmonics"].enabled) == (True, False)
+    panel.ui["synthesize"].click()
+    assert (seen["plane"], seen["degree"], "harmonics" in seen) == ("axial", 4, False)
+    for name in ("register", "validate"):
+        panel.ui[name].click()
+    assert seen["plane"] == "sagittal"
+
+
+def test_the_modules_logic_rolls_a_block_of_jobs_back(widget, panel, scene):
+    count = scene.GetNumberOfNodes()
+    with pytest.raises(rmm.RespMotionError), widget.logic.as_one_job():
+        widget.logic.build_model(widget.logic.register(panel.settings["volumes"], 0), modes=19)
+    assert scene.GetNumberOfNodes() == count

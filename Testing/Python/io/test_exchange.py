@@ -138,3 +138,11 @@ def test_a_model_and_a_scene_of_format_1_still_open():
     np.testing.assert_allclose(
         moved_by(scene.GetFirstNodeByName("Motion").GetNthDataNode(2), np.array([[1, 2, 3]])), [[1, 2, -7]]
     )
+
+
+def test_a_motion_of_format_1_opens_whole_and_asks_where_a_target_was_drawn():
+    motion = rmm.load_motion(ROOT / "Testing" / "Fixtures" / "motion-1.npz")
+    assert (list(motion.times), motion.region.sum(), motion.reference.GetSize()) == ([0, 1, 2, 3], 27, (6, 6, 6))
+    np.testing.assert_allclose(rmm.trajectory(motion, [0, 0, 0], drawn_on=0).amplitude, [0, 4, 10])
+    with pytest.raises(rmm.RespMotionError, match="which frame"):
+        rmm.trajectory(motion, [0, 0, 0])

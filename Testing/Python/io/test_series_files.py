@@ -3,8 +3,7 @@ import gzip
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import OBLIQUE, array, centred_grid
 
 import RespMotionModelLib as rmm

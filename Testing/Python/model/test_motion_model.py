@@ -3,9 +3,8 @@ import io
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
-from hypothesis import strategies as st
-from support import array, centred_grid
+from hypothesis import given, strategies as st
+from support import array, centred_grid, distances
 
 import RespMotionModelLib as rmm
 from RespMotionModelLib.model.pca import principal_components
@@ -125,3 +124,18 @@ def test_a_model_of_another_tools_fields_can_be_updated(case):
     updated = rmm.build_model(motion).updated(case.series[6:8])
     assert updated.grid == motion.grid != case.motion.grid
     assert len(updated.weights) == 8
+
+
+def test_an_update_keeps_the_region_the_options_and_the_chosen_mode_count(case, tmp_path):
+    box = case.points[-1] + np.array([[-35], [35]])
+    motion = rmm.register(case.series[:4], 3, roi=box, stiffness=2, finest=6)
+    rmm.build_model(motion, modes=3).save(tmp_path / "model.npz")
+    updated = rmm.load_model(tmp_path / "model.npz").updated(case.series[1:2])
+    assert (updated.mode_count, updated.options, updated.limited) == (3, motion.options, True)
+    # The same frame again must give the same field, also at the wall, which a whole-body registration would hold still.
+    points = [case.points[-1], [-160, 0, -40]]
+    assert distances(motion[1].move_points(points), points).min() > 5
+    assert (
+        distances(updated.deformation(updated.weights[-1]).move_points(points), motion[1].move_points(points)).max()
+        < 1.5
+    )

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scenes import RAS
 
 from RespMotionModelLib.mrml.segments import add_segmentation
 from RespMotionModelLib.mrml.tables import columns_of
@@ -36,8 +35,10 @@ def test_validation_uses_the_segments_that_it_is_given(case, scene, logic, nodes
 
 def test_the_best_plane_and_an_update_are_offered(model, scene, logic, nodes, deep):
     node = logic.build_model(nodes[1])
-    centre = np.array(logic.best_plane(node, "sagittal").GetAttribute("RespMotionModel.Centre").split(), float)
-    np.testing.assert_allclose(centre * RAS, model.best_plane("sagittal").grid.centre)
+    with logic.as_one_job() as results:
+        scores = columns_of(logic.best_plane(node, "sagittal"))["score"]
+    np.testing.assert_allclose(scores, model.best_plane("sagittal").scores)
+    np.testing.assert_allclose(results[0].grid.centre, model.best_plane("sagittal").grid.centre)
     updated = logic.update_model(node, add_series(scene, deep.series([2.5, 3]), "Deep"))
     slices = add_series(scene, deep.series([2.9], grid=deep.plane()), "Slices")
     assert [columns_of(logic.track(each, slices))["applicable"][0] for each in (node, updated)] == [0, 1]

@@ -125,3 +125,12 @@ def test_real_4dct_phases_are_aligned(data):
     series = rmm.read_series(data / "lung-4dct-crop.nii.gz").select([3, 7])
     before, after = ncc(*series), ncc(series[0], rmm.register(series, 0)[1].to_reference(series[1]))
     assert 1 - after < 0.2 * (1 - before)
+
+
+def test_stiffness_smooths_the_field_and_finest_sets_its_nodes(pair):
+    loose, usual, stiff = (rmm.register(pair, 0, stiffness=factor) for factor in (0.2, 1, 5))
+    roughness = [np.abs(np.diff(each.fields[1], 2, axis=0)).mean() for each in (loose, usual, stiff)]
+    assert roughness[0] > 1.2 * roughness[1] > 1.44 * roughness[2]
+    coarse = rmm.register(pair, 0, finest=8)
+    assert min(coarse.grid.spacing) > 1.4 * max(usual.grid.spacing)
+    assert error(coarse) < 2.5

@@ -90,7 +90,7 @@ def test_too_few_phases_and_wrong_options_are_refused():
     for phases, options, message in [
         (4, {}, "at least 5"),
         (5, {"method": "polynomial"}, "at least 6"),
-        (10, {"degree": 2}, "Unknown option"),
+        (10, {"degree": 2}, "only with method"),
     ]:
         with pytest.raises(rmm.RespMotionError, match=message):
             rmm.remodel(sliding(phases), **options)
@@ -168,5 +168,33 @@ def test_the_logic_remodels_and_synthesises(broken, motion, scene, logic):
     transforms = add_motion(scene, motion, "Motion", add_series(scene, broken[0], "Phases"))
     synthetic = logic.synthesize(logic.remodel(transforms))
     assert error_removed(series_of(synthetic), *broken) >= 0.55
-    original, clean = columns_of(logic.review_synthesis(transforms, synthetic))["value"]
+    original, clean, kept = columns_of(logic.review_synthesis(transforms, synthetic))["value"]
     assert clean < original
+    assert 0.8 < kept < 1.05
+
+
+@pytest.mark.parametrize("method", ["slabs", "polynomial"])
+@pytest.mark.parametrize("breaths", [0.5, 1.5, 2, 4.3])
+def test_more_or_less_than_one_breath_is_refused(method, breaths):
+    depth = -12 * np.sin(np.pi * breaths * np.arange(20) / 20) ** 4
+    with pytest.raises(rmm.RespMotionError, match="one whole breath"):
+        rmm.remodel(rmm.Motion(np.multiply.outer(depth, np.ones((*NODES.shape, 3))), NODES, BLANK, 0), method)
+
+
+def test_the_amplitude_kept_and_the_lack_of_frames_are_stated_and_stored(tmp_path):
+    smooth = rmm.remodel(sliding(16), harmonics=1)  # sin^4 is 3/8 - cos/2 + an overtone, so the cosine spans it
+    assert smooth.notes == {"amplitude_kept": pytest.approx(1, abs=0.01), "slices_checked": False}
+    depth = -12 * np.sin(np.pi * np.arange(16) / 16) ** 8  # its first harmonic spans 7/8
+    sharp = rmm.Motion(np.multiply.outer(depth, np.broadcast_to([0, 0, 1], (*NODES.shape, 3))), NODES, BLANK, 0)
+    rmm.save_motion(rmm.remodel(sharp, harmonics=1), tmp_path / "motion.npz")
+    notes = rmm.synthesize(rmm.load_motion(tmp_path / "motion.npz")).notes
+    assert (notes["amplitude_kept"], notes["frames_averaged"]) == (pytest.approx(7 / 8, abs=0.01), 1)
+    assert rmm.mid_position(sharp).frames_averaged == 1
+
+
+def test_the_phases_that_are_registered_again_keep_to_the_region(broken):
+    series, phantom = broken
+    motion = rmm.register(series, 0, roi=phantom.lesion(0) + np.array([[-45], [45]]))
+    wall = [-160, 0, -40]  # it is not matched, so it goes along with the liver
+    before, after = (each[5].move_points(wall)[2] + 40 for each in (motion, rmm.remodel(motion)))
+    assert max(before, after) < -8

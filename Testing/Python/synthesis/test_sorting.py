@@ -90,3 +90,13 @@ def test_the_logic_sorts_a_sequence(slices, scene, logic):
     np.testing.assert_allclose(
         columns_of(node.GetNodeReference("RespMotionModel.peaks"))["time"], expected.sorting.peaks, atol=0.01
     )
+
+
+def test_slices_without_times_are_counted_and_get_no_seconds(slices):
+    phases, timed = rmm.sort_slices(list(slices)), rmm.sort_slices(slices).sorting
+    assert phases.times is None
+    assert "time" not in phases.sorting.table() | phases.sorting.peak_table()
+    assert phases.sorting.period == pytest.approx(3 * timed.period, rel=0.05)
+    np.testing.assert_array_equal(
+        rmm.sort_slices(list(slices), peaks=phases.sorting.peaks).sorting.chosen, phases.sorting.chosen
+    )

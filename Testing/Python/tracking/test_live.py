@@ -9,15 +9,15 @@ from support import array, cine_weights, distances, prediction_errors
 
 import RespMotionModelLib as rmm
 from RespMotionModelLib.io.igtl import Server, image_message, receive
-from RespMotionModelLib.io.sheets import read_numbers
-from RespMotionModelLib.jobs.live import LiveRun
+from RespMotionModelLib.jobs.live import LiveSession
+from RespMotionModelLib.jobs.live_server import serve
 
 
 @pytest.fixture
 def server(case, model):
-    run, stop = LiveRun(model, case.points[-1], stale=0.5), threading.Event()
+    run, stop = LiveSession(model, case.points[-1], drawn_on=model.reference_index, stale=0.5), threading.Event()
     with contextlib.closing(Server(port=0)) as server:
-        thread = threading.Thread(target=run.serve, args=(server, stop))
+        thread = threading.Thread(target=serve, args=(run, server, stop))
         thread.start()
         yield server
         stop.set()
@@ -77,9 +77,20 @@ def test_when_it_falls_behind_it_takes_the_newest_and_counts_the_rest(server, ca
 def test_a_replay_is_recorded_as_a_track_table(respmotion, case, model, tmp_path):
     model.save(tmp_path / "model.npz")
     rmm.write_series(case.phantom.series(30 + 0.25 * np.arange(6), grid=case.phantom.plane()), tmp_path / "cine.nii")
-    options = "--port", 0, "--predict", 300, "--target", *case.points[-1], "-o", tmp_path / "run.csv"
+    options = (
+        "--port",
+        0,
+        "--predict",
+        300,
+        "--target",
+        *case.points[-1],
+        "--drawn-on",
+        model.reference_index,
+        "-o",
+        tmp_path / "run.csv",
+    )
     figures = respmotion("live", tmp_path / "model.npz", "--replay", tmp_path / "cine.nii", *options)
-    table = read_numbers(tmp_path / "run.csv")
+    table = rmm.read_track(tmp_path / "run.csv").table()
     assert figures["tracked"] == len(table["time"]) == 6 - figures["dropped"]
     np.testing.assert_allclose(table["target_s"], [case.phantom.lesion(time)[2] for time in table["time"]], atol=1.5)
 

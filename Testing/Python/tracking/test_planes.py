@@ -38,5 +38,5 @@ def test_a_target_draws_the_plane_to_its_side(model):
 
 
 def test_unknown_names_are_refused(model):
-    with pytest.raises(rmm.RespMotionError, match="sagittal, coronal, axial"):
+    with pytest.raises(rmm.RespMotionError, match="coronal, sagittal, axial"):
         model.best_plane("frontal")

@@ -1,0 +1,57 @@
+"""`respmotion track` and `correct`."""
+
+import time
+
+import numpy as np
+
+from ..core.progress import Progress
+from ..core.series import Series
+from ..io.atomic import whole_files
+from ..io.images import write_image
+from ..io.series import write_series
+from ..io.tables import write_table
+from ..jobs import tracking
+from ..jobs.pet import correct_pet_by_track
+from ..model.motion_model import load_model
+from ..options import PetOptions, TrackOptions
+from ..tracking.track import read_track
+from .arguments import Arguments
+from .inputs import image_from, series_from, target_from
+from .main import Figures
+
+
+def track(arguments: Arguments, progress: Progress | None) -> Figures:
+    model, slices = load_model(arguments.take("model")), series_from(arguments, arguments.take("input"))
+    target, options = target_from(arguments), arguments.options(TrackOptions)
+    arguments.refuse_the_rest()
+    series, start = slices(), time.perf_counter()
+    result = tracking.track(model, series, target=target, progress=progress, **options)
+    seconds = time.perf_counter() - start
+    write_table(result.table(), arguments.output)
+    return {
+        "slices": len(result),
+        "not_applicable": np.count_nonzero(~result.applicable),
+        "median_ncc": np.median(result.ncc),
+        "median_uncertainty_mm": np.median(result.uncertainty),
+        "last_drift_lps_mm": result.drifts[-1],
+        "ms_a_slice": 1000 * seconds / len(result),
+        "output": arguments.output,
+    }
+
+
+def correct(arguments: Arguments, progress: Progress | None) -> Figures:
+    model, table = load_model(arguments.take("model")), read_track(arguments.take("track"))
+    frames, attenuation = series_from(arguments, arguments.take("input")), image_from(arguments, "attenuation")
+    options = arguments.options(PetOptions)
+    arguments.refuse_the_rest()
+    result = correct_pet_by_track(frames(), model, table, attenuation=attenuation, progress=progress, **options)
+    with whole_files(arguments.output) as folder:
+        write_image(result.image, folder / "corrected.nii.gz")
+        if result.attenuation is not None:  # without times, since NIfTI holds no uneven ones
+            write_series(Series(result.attenuation), folder / "attenuation.nii.gz")
+    return {
+        "frames_used": len(result.used),
+        "frames_left_out_by_the_alarm": result.left_out,
+        "offset_s": result.offset,
+        "output": arguments.output,
+    }

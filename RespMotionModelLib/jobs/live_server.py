@@ -1,0 +1,56 @@
+"""A live session behind an OpenIGTLink server."""
+
+import csv
+import threading
+from typing import IO
+
+from ..errors import RespMotionError
+from ..io.igtl import Frame, Server
+from ..io.tables import cell
+from .live import LiveSession, LiveUpdate
+
+_POLL = 0.1  # seconds
+
+
+def warm_up(session: LiveSession) -> None:
+    """Compile the tracker, before any slice waits for it."""
+    model = session.model
+    model.tracker().update(model.best_plane().cut(model.reference)).move_points(model.grid.centre)
+
+
+def serve(session: LiveSession, server: Server, stop: threading.Event, record: IO[str] | None = None) -> None:
+    """Answer slices until `stop` is set. When they cease, say so once; no estimate is ever sent twice.
+
+    `record` takes a row of the track table for each slice as it comes, so a crash loses none.
+    """
+    while not stop.is_set():
+        if (frame := server.newest(_POLL)) is not None:
+            try:
+                row = _answer(session, frame, server).row
+            except RespMotionError as error:
+                server.send_status(f"unusable: {error}")
+            else:
+                if record is not None:
+                    csv.writer(record).writerows([row] * (row["frame"] == 0) + [map(cell, row.values())])  # type: ignore[list-item]
+                    record.flush()
+        if session.became_stale():
+            server.send_status("stale")
+
+
+def _answer(session: LiveSession, frame: Frame, server: Server) -> LiveUpdate:
+    try:
+        (image, space), stamp = frame.unpacked(), frame.header["timestamp"]
+    except RespMotionError:
+        session.counts["unusable"] += 1
+        raise
+    update = session.update(image, stamp)
+    metadata = {
+        "weights": " ".join(f"{weight:.4f}" for weight in update.estimate.weights),
+        "uncertainty": f"{update.estimate.uncertainty:.3f}",
+        "applicable": str(int(update.estimate.applicable)),
+        "dropped": str(server.dropped),
+    }
+    server.send_position("Target", update.position, space, stamp, metadata)
+    if update.predicted is not None:
+        server.send_position("Predicted", update.predicted, space, stamp + session.predictor.horizon, metadata)
+    return update
