@@ -59,14 +59,15 @@ if TYPE_CHECKING:
     from .jobs.synthesis import Synthesis as Synthesis, remove_artefacts as remove_artefacts
     from .jobs.tracking import track as track
     from .model.motion_model import MotionModel as MotionModel, build_model as build_model, load_model as load_model
-    from .model.techniques import build_technique as build_technique
+    from .model.techniques import Technique as Technique, build_technique as build_technique
     from .phantom import Breathing as Breathing, Phantom as Phantom
     from .reports.synthesis import write_synthesis_report as write_synthesis_report
     from .reports.validation import write_validation as write_validation
     from .synthesis.remodel import remodel as remodel
-    from .synthesis.sorting import sort_slices as sort_slices
+    from .synthesis.sorting import SortedSeries as SortedSeries, Sorting as Sorting, sort_slices as sort_slices
     from .synthesis.synthesize import synthesize as synthesize
     from .synthesis.trajectories import (
+        Agreement as Agreement,
         average_cycle as average_cycle,
         compare_trajectories as compare_trajectories,
         track_template as track_template,
@@ -75,10 +76,15 @@ if TYPE_CHECKING:
     from .tracking.prediction import Predictor as Predictor
     from .tracking.track import Track as Track, read_track as read_track, track_table as track_table
     from .tracking.tracker import Estimate as Estimate, Tracker as Tracker
-    from .validation.artefacts import artefact_score as artefact_score, review_synthesis as review_synthesis
+    from .validation.artefacts import (
+        SynthesisReview as SynthesisReview,
+        artefact_score as artefact_score,
+        review_synthesis as review_synthesis,
+    )
     from .validation.leave_one_out import Validation as Validation, validate as validate
     from .validation.lungs import segment_lungs as segment_lungs
     from .validation.measures import (
+        SurfaceDistance as SurfaceDistance,
         dice as dice,
         inverse_consistency as inverse_consistency,
         jacobian_image as jacobian_image,

@@ -33,10 +33,23 @@ def correct_pet(
     *,
     progress: Progress | None = None,
 ) -> sitk.Image:
-    """Bring each frame back to the reference, and average by duration. The result is float32, on the PET grid.
+    """Bring each PET frame back to the reference, and average by duration.
 
-    Frames hold activity concentration. Where tissue has left the field of view, that frame does not count.
-    `durations` are by default the series' own, or else equal.
+    Where tissue has left the field of view, that frame does not count.
+
+    Args:
+        frames: Reconstructed frames of activity concentration, on one grid.
+        deformations: One for each frame, from the reference to it.
+        durations: In seconds, one for all frames or one for each. None takes the series' own, or else equal ones.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The activity in the reference state: float32, on the PET grid, in the frames' unit.
+
+    Raises:
+        RespMotionError: If there is not a deformation and a positive duration for each frame, or the frames are not
+            finite, not on one grid, or wholly outside the motion.
+        Cancelled: If `progress` returns False.
     """
     series = as_series(frames)
     if len(deformations) != len(series) or not isinstance(deformations[0], Deformation):
@@ -71,7 +84,18 @@ def checked_durations(durations: ArrayLike | None, count: int) -> Array:
 
 
 def move_attenuation(attenuation: sitk.Image, deformations: Sequence[Deformation]) -> Series:
-    """An attenuation map of the reference state, as it is in each frame."""
+    """Move an attenuation map to each frame, with linear interpolation.
+
+    Args:
+        attenuation: The map of the reference state, in any unit and on any grid.
+        deformations: One for each frame, from the reference to it.
+
+    Returns:
+        The map as it is in each frame, in the same unit and on the same grid. Each is made on demand.
+
+    Raises:
+        RespMotionError: If the map is not a 3-D image, or lies wholly outside the motion.
+    """
     require_overlap("The attenuation map", Grid.of(attenuation), deformations[0].grid)
     return Series.on_demand(
         lambda index: deformations[index].to_frame(attenuation, interpolation="linear"), len(deformations)
@@ -80,9 +104,14 @@ def move_attenuation(attenuation: sitk.Image, deformations: Sequence[Deformation
 
 @dataclass(frozen=True, eq=False)
 class MatchedFrames:
-    """PET frames with the mean motion during each. `applicable` is False where the alarm sounded during a frame.
+    """PET frames with the mean motion during each. `match_pet` makes these.
 
-    `offset` is the seconds that were added to the frames' times to get the navigator's.
+    Attributes:
+        frames: The PET frames.
+        deformations: For each frame, from the reference to the mean state during it.
+        durations: Each frame's length in seconds.
+        applicable: A Boolean for each frame: False where the alarm sounded during it.
+        offset: The seconds that were added to the frames' times to get the navigator's.
     """
 
     frames: Series
@@ -92,13 +121,34 @@ class MatchedFrames:
     offset: float
 
     def attenuation(self, attenuation: sitk.Image) -> Series:
-        """An attenuation map of the reference state as it is in each frame, with the frames' timing."""
+        """Move an attenuation map to each frame.
+
+        Args:
+            attenuation: The map of the reference state, in any unit and on any grid.
+
+        Returns:
+            The map as it is in each frame, with the frames' timing.
+
+        Raises:
+            RespMotionError: If the map is not a 3-D image, or lies wholly outside the motion.
+        """
         return Series.on_demand(
             move_attenuation(attenuation, self.deformations).__getitem__, len(self.frames), *self.frames.timing
         )
 
     def corrected(self, *, progress: Progress | None = None) -> sitk.Image:
-        """The corrected average of the frames during which the model was applicable."""
+        """Correct and average the frames during which the model was applicable.
+
+        Args:
+            progress: Called with the fraction done and a message. Return False to cancel.
+
+        Returns:
+            The activity in the reference state: float32, on the PET grid, in the frames' unit.
+
+        Raises:
+            RespMotionError: If the model was applicable during no frame, or `correct_pet` refuses the frames.
+            Cancelled: If `progress` returns False.
+        """
         kept = np.flatnonzero(self.applicable).tolist()
         if not kept:
             raise RespMotionError("The model was not applicable during any PET frame. Update it, and track again.")
@@ -114,11 +164,24 @@ def match_pet(
     durations: ArrayLike | None = None,
     offset: float | None = None,
 ) -> MatchedFrames:
-    """Find each PET frame's motion in a track, or in its table, by time.
+    """Find each PET frame's motion in a track, by time.
 
-    A frame starts at its time plus `offset` on the navigator's clock. By default the offset comes from the two clocks'
-    starts, and it is required where those cannot be related. A frame lasts for its `durations`, by default those of
-    the series, or else until the next one starts.
+    Args:
+        frames: The PET frames, whose times say when each starts.
+        model: The model that the navigator was tracked with.
+        track: The navigator's track during the PET, or its table.
+        durations: In seconds, one for all frames or one for each. None takes the series' own, or else each frame lasts
+            until the next one starts.
+        offset: The seconds to add to the PET's times to get the navigator's. None takes it from the two clocks' starts;
+            it is required where those cannot be related.
+
+    Returns:
+        The frames, with the mean deformation during each, and whether the model was applicable.
+
+    Raises:
+        RespMotionError: If the frames or the track have no times, the offset is needed, a part of a frame has no slice
+            near it in time, the durations do not fit the frames, or the track lacks a column or the model's number of
+            weights.
     """
     offset, track = PetOptions(offset, durations).offset, track if isinstance(track, Track) else Track.from_table(track)  # type: ignore[arg-type]
     if frames.times is None or track.times is None:

@@ -24,16 +24,32 @@ class _ImageAndDeformation(NamedTuple):
 
 
 class MidPosition(_ImageAndDeformation):
-    """The pair of the `image` with all tissue at its mean position, and the `deformation` from the reference to it.
+    """The result of `mid_position`, which unpacks as the pair `image, deformation`.
 
-    `frames_averaged` is 1 for a motion without its frames: the image is then the reference alone, with its noise.
+    Attributes:
+        image: All tissue at its mean position, on the reference's grid and in its pixel type.
+        deformation: From the reference to that state.
+        frames_averaged: How many frames went into the image. It is 1 for a motion without its frames: the image is then
+            the reference alone, with its noise.
     """
 
     frames_averaged: int
 
 
 def mid_position(motion: Motion, *, progress: Progress | None = None) -> MidPosition:
-    """The image with all tissue at its mean position over the frames, and the deformation from the reference to it."""
+    """Put all tissue at its mean position over the frames.
+
+    Args:
+        motion: The motion of the frames, each of which counts equally.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The image of that state, and the deformation from the reference to it.
+
+    Raises:
+        RespMotionError: If a frame is blank, not finite, or on another grid.
+        Cancelled: If `progress` returns False.
+    """
     mean, grid = Deformation(motion.fields.mean(axis=0), motion.grid), Grid.of(motion.reference)
     anatomy, source = (
         (voxels_of(motion.reference), grid) if motion.series is None else average_anatomy(motion, progress=progress)
@@ -50,7 +66,19 @@ def _frames(series: Series, progress: Progress | None) -> Iterator[Array]:
 
 
 def average_image(series: Series, *, progress: Progress | None = None) -> sitk.Image:
-    """The mean of the frames as they lie, as float32. Frames that have durations count by them."""
+    """The mean of the frames as they lie.
+
+    Args:
+        series: Frames on one grid. Those that have durations count by them.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        A float32 image on their grid.
+
+    Raises:
+        RespMotionError: If a frame is not finite, or is on another grid.
+        Cancelled: If `progress` returns False.
+    """
     weights = np.ones(len(series), np.float32) if series.durations is None else series.durations.astype(np.float32)
     frames = (
         np.multiply(frame, weight, out=frame) for frame, weight in zip(_frames(series, progress), weights, strict=True)
@@ -59,5 +87,17 @@ def average_image(series: Series, *, progress: Progress | None = None) -> sitk.I
 
 
 def maximum_image(series: Series, *, progress: Progress | None = None) -> sitk.Image:
-    """The maximum intensity projection over the frames."""
+    """The maximum intensity projection over the frames.
+
+    Args:
+        series: Frames on one grid.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        Each voxel's greatest value, on their grid and in the first frame's pixel type.
+
+    Raises:
+        RespMotionError: If a frame is not finite, or is on another grid.
+        Cancelled: If `progress` returns False.
+    """
     return series.grid.image(cast_like(functools.reduce(np.maximum, _frames(series, progress)), series[0]))

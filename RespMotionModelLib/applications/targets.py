@@ -23,7 +23,11 @@ _TRAJECTORY_POINTS = 50_000  # of a large label, which fix its centre well enoug
 
 
 class Trajectory(NamedTuple):
-    """A place in LPS mm for each frame."""
+    """A target's path through the frames.
+
+    Attributes:
+        positions: Its place in each frame, as (frames, 3) in LPS mm.
+    """
 
     positions: Array
 
@@ -33,32 +37,53 @@ class Trajectory(NamedTuple):
         return np.ptp(self.positions, axis=0)
 
     def table(self) -> dict[str, Array]:
-        """A row for each frame."""
+        """The columns "frame", and "l", "p" and "s" in mm, with a row for each frame."""
         return {"frame": np.arange(len(self.positions)), **dict(zip("lps", self.positions.T, strict=True))}
 
 
 @dataclass(frozen=True, eq=False)
 class MovingTarget:
-    """Structures on one grid, usually one, that were drawn on a frame of a motion. `follow_targets` makes these."""
+    """A target that was drawn on a frame of a motion. `follow_targets` makes these.
+
+    Attributes:
+        motion: The motion that carries it.
+        structures: Its labels or points, all on one grid; usually one.
+        drawn_on: The index of the frame that they were drawn on.
+    """
 
     motion: Motion
     structures: Sequence[Structure]
     drawn_on: int
 
     def trajectory(self) -> Trajectory:
-        """The path of the centre."""
+        """The path of the centre, in LPS mm."""
         points = self._in_reference(np.vstack([each.sample(_TRAJECTORY_POINTS) for each in self.structures]))
         return Trajectory(np.array([deformation.move_points(points).mean(axis=0) for deformation in self.motion]))
 
     def contours(self) -> Series:
-        """The labels in each frame, on their own grid, grown where they move out of it."""
+        """The labels in each frame, on their own grid, grown where they move out of it.
+
+        Raises:
+            RespMotionError: If the target is points.
+        """
         parts, grid = self._carried()
         values = np.array([0, *(each.value for each in self.structures)], self.structures[0].value.dtype)
         timing = self.motion.times, None, self.motion.start
         return Series.on_demand(lambda index: _on_whole_grid(parts[index], values, grid), len(parts), *timing)
 
     def itv(self, progress: Progress | None = None) -> sitk.Image:
-        """1 in every voxel that is covered in any frame, on the grid of the contours."""
+        """The internal target volume.
+
+        Args:
+            progress: Called with the fraction done and a message. Return False to cancel.
+
+        Returns:
+            1 in every voxel that is covered in any frame and 0 elsewhere, on the grid of the contours.
+
+        Raises:
+            RespMotionError: If the target is points.
+            Cancelled: If `progress` returns False.
+        """
         parts, grid = self._carried()
         return _on_whole_grid(maximum_image(parts, progress=progress) != 0, np.array([0, 1], np.uint8), grid)
 

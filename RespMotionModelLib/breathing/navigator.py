@@ -29,7 +29,12 @@ _TRAVEL = 60.0
 
 @dataclass(frozen=True)
 class Navigator:
-    """A breathing signal: `depth` is how many mm each frame is breathed in, from end-exhale. The beam is at `point`."""
+    """A breathing signal from the frames. `diaphragm_navigator` makes one.
+
+    Attributes:
+        depth: How many mm each frame is breathed in, from end-exhale, as (frames,).
+        point: Where the beam is, as (3,) in LPS mm.
+    """
 
     depth: Array
     point: Array
@@ -48,9 +53,22 @@ class Navigator:
 def diaphragm_navigator(
     series: Series, *, point: ArrayLike | None = None, progress: Progress | None = None
 ) -> Navigator:
-    """Follow the dome of the diaphragm by cross-correlation along a head-foot beam, through `point` if given.
+    """Follow the dome of the diaphragm by cross-correlation along a head-foot beam.
 
     Axial slices do not show the diaphragm's travel, so there the beam runs through the front of the chest.
+
+    Args:
+        series: The frames, all on one grid.
+        point: Where the beam crosses the dome, as (3,) in LPS mm. None places it automatically.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        Each frame's depth of breathing in mm, and the beam's point.
+
+    Raises:
+        RespMotionError: If `point` is not one point within the frames, or a frame is blank, not finite or on another
+            grid.
+        Cancelled: If `progress` returns False.
     """
     grid = series.grid
     axis, direction = grid.axis_across("axial"), 2

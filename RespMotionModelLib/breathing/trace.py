@@ -10,9 +10,20 @@ _LONGEST_GAP = 1.5  # seconds; a longer one can hide half a breath
 
 
 class Trace:
-    """`values` at rising `times` in seconds. Values rise on breathing in, in any unit.
+    """A breathing signal over time.
 
-    The times are on the frames' clock, unless `own_clock` says that they are a recorder's.
+    Args:
+        times: Each sample's time in seconds.
+        values: The signal at each, in any unit. It rises on breathing in.
+        own_clock: True if the times are a recorder's, and False if they are on the frames' clock.
+
+    Attributes:
+        times: The times in rising order. Of samples at one time, the first is kept.
+        values: The signal at each of those.
+        own_clock: As given.
+
+    Raises:
+        RespMotionError: Unless there are two or more finite times, with one finite value for each.
     """
 
     def __init__(self, times: ArrayLike, values: ArrayLike, *, own_clock: bool = False) -> None:
@@ -32,11 +43,34 @@ class Trace:
         return f"<Trace of {len(self.times)} samples from {self.times[0]:.2f} to {self.times[-1]:.2f} s>"
 
     def shifted(self, seconds: float | None) -> "Trace":
-        """The same trace on the frames' clock, which reads this much later. None leaves it as it is."""
+        """Put the trace on the frames' clock.
+
+        Args:
+            seconds: How much later the frames' clock reads, which is added to the times. None leaves the trace as it
+                is.
+
+        Returns:
+            The same signal, at the new times.
+
+        Raises:
+            RespMotionError: If the shift is not finite.
+        """
         return self if seconds is None else Trace(self.times + seconds, self.values)
 
     def at(self, times: Array | None, start: float | None = None) -> Array:
-        """The values at the frames' times, all of which the trace must cover. `start` is that of their series."""
+        """Sample the trace at the frames' times, linearly.
+
+        Args:
+            times: The frames' times in seconds, as (frames,).
+            start: The `start` of their series, which says what clock they are on.
+
+        Returns:
+            The value at each.
+
+        Raises:
+            RespMotionError: If `times` is None, the trace does not cover one of them, or it is on its own clock while
+                `start` is not None.
+        """
         if times is None:
             raise RespMotionError(
                 "The frames have no times, so a trace cannot be matched to them. Give their --frame-time."

@@ -19,11 +19,22 @@ _SLOWEST_STEP = 4.0  # samples this many seconds apart could not show breathing,
 
 
 def read_trace(path: PathLike, *, column: str | None = None, offset: float | None = None) -> Trace:
-    """A trace, on the file's own clock in seconds, turned so that it rises on breathing in.
+    """Read a breathing trace from a Varian RPM (`.vxp`) or CSV file.
 
-    A CSV file needs a time and a signal. Columns x, y and z are a marker, whose main direction of motion is taken.
-    `column` names the signal where there are several. `offset` is added to the times, to bring them onto the
-    frames' clock.
+    A CSV file needs a time and a signal. Columns x, y and z are a marker, whose main direction of motion is taken. An
+    RPM or marker signal is turned so that it rises on breathing in; a single column must do so already.
+
+    Args:
+        path: The file.
+        column: The name of the signal's column, where a CSV file has several.
+        offset: The seconds to add to the times, to bring them onto the frames' clock. None keeps the file's own clock.
+
+    Returns:
+        The trace, with its times in seconds.
+
+    Raises:
+        RespMotionError: If the file is missing or malformed, does not show a time and one signal, or has fewer than 2
+            samples; or if `column` is given for a `.vxp` file.
     """
     options = TraceOptions(column, offset)
     if column is not None and Path(path).suffix.lower() == ".vxp":

@@ -50,6 +50,7 @@ def _peaks(path: Path, timed: bool) -> Array:
             f"Expected a column '{peak_column(timed)}' in {path}, since the slices have {'' if timed else 'no '}times, "
             f"and found: {', '.join(sheet.heads)}."
         )
+    sheet.require_unit(column, "s")
     return sheet.numbers(column)
 
 

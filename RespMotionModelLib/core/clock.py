@@ -26,7 +26,13 @@ _PREFIX = "RespMotionModel."
 
 
 class Timing(NamedTuple):
-    """Each frame's start and duration in seconds, and the clock that they are on."""
+    """Each frame's start and duration in seconds, and the clock that they are on.
+
+    Attributes:
+        times: When each frame starts, in seconds; None where unknown.
+        durations: How long each lasts, in seconds; None where unknown.
+        start: The clock of `times`, as for a `Series`.
+    """
 
     times: Array | None = None
     durations: Array | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,14 +15,26 @@ from .images import cast_like, is_label_image, voxels_of
 from .kernels.inversion import inverse_field, invert_points
 from .kernels.warping import sample, warp
 
+Interpolation = Literal["auto", "linear", "nearest"]
+
 _INVERSE_SPACING = 3.4  # mm; the inverse bends between the field's nodes, so its own are closer
 
 
 class Deformation:
     """The tissue at x in the reference is at x + u(x) in the frame.
 
-    `field` holds u at the nodes of `grid`, as [k, j, i, 3] in LPS mm. It is linear between the nodes, and keeps its
-    edge value beyond them.
+    u is linear between the nodes, and keeps its edge value beyond them.
+
+    Args:
+        field: u at the nodes, as [k, j, i, 3] in LPS mm.
+        grid: Where the nodes are.
+
+    Attributes:
+        field: As given, as float32.
+        grid: As given.
+
+    Raises:
+        RespMotionError: If the field does not have the grid's shape, or holds NaN or infinity.
     """
 
     def __init__(self, field: ArrayLike, grid: Grid) -> None:
@@ -38,29 +51,79 @@ class Deformation:
         return f"<Deformation of up to {np.linalg.norm(self.field, axis=-1).max():.1f} mm on {self.grid}>"
 
     def move_points(self, points: ArrayLike) -> Array:
-        """Where the tissue at these (n, 3) points of the reference is in the frame."""
+        """Move points from the reference to the frame.
+
+        Args:
+            points: (n, 3) points of the reference, in LPS mm.
+
+        Returns:
+            Where that tissue is in the frame, as (n, 3) in LPS mm.
+
+        Raises:
+            RespMotionError: If the points are not rows of three finite numbers.
+        """
         start = as_points(points)
         return start + sample(self.field, self.grid, start)
 
     def move_points_back(self, points: ArrayLike) -> Array:
-        """Where the tissue at these (n, 3) points of the frame is in the reference."""
+        """Move points from the frame to the reference.
+
+        Args:
+            points: (n, 3) points of the frame, in LPS mm.
+
+        Returns:
+            Where that tissue is in the reference, as (n, 3) in LPS mm.
+
+        Raises:
+            RespMotionError: If the points are not rows of three finite numbers.
+        """
         return invert_points(self.field, self.grid, as_points(points))[0]
 
     def inverse_residual(self, points: ArrayLike) -> Array:
-        """By how many mm each point of the frame is missed, when moved back and then forward again."""
+        """The error of `move_points_back`.
+
+        Args:
+            points: (n, 3) points of the frame, in LPS mm.
+
+        Returns:
+            By how many mm each is missed, when moved back and then forward again, as (n,).
+
+        Raises:
+            RespMotionError: If the points are not rows of three finite numbers.
+        """
         return invert_points(self.field, self.grid, as_points(points))[1]
 
-    def to_frame(self, image: sitk.Image, *, interpolation: str = "auto") -> sitk.Image:
-        """An image of the reference state as it looks in the frame. Options are as for `to_reference`."""
+    def to_frame(self, image: sitk.Image, *, interpolation: Interpolation = "auto") -> sitk.Image:
+        """Carry an image from the reference to the frame.
+
+        Args:
+            image: An image of the reference state, on any grid.
+            interpolation: "linear", "nearest", or "auto", which takes the nearest voxel for label images.
+
+        Returns:
+            The image as it looks in the frame. Its grid and pixel type are kept.
+
+        Raises:
+            RespMotionError: If the image is not 3-D with finite grey values or lies wholly outside the field, or the
+                interpolation is unknown.
+        """
         return self.inverse.to_reference(image, interpolation=interpolation)
 
-    def to_reference(self, image: sitk.Image, *, interpolation: str = "auto") -> sitk.Image:
-        """An image of the frame's state, brought back: result(x) = image(x + u(x)).
+    def to_reference(self, image: sitk.Image, *, interpolation: Interpolation = "auto") -> sitk.Image:
+        """Bring an image back from the frame to the reference: result(x) = image(x + u(x)).
 
-        The grid and the pixel type are kept. `interpolation` is "linear", "nearest", or "auto", which takes the
-        nearest voxel for label images.
+        Args:
+            image: An image of the frame's state, on any grid.
+            interpolation: "linear", "nearest", or "auto", which takes the nearest voxel for label images.
+
+        Returns:
+            The image as it looks in the reference. Its grid and pixel type are kept.
+
+        Raises:
+            RespMotionError: If the image is not 3-D with finite grey values or lies wholly outside the field, or the
+                interpolation is unknown.
         """
-        require_choice("interpolation", interpolation, ("auto", "linear", "nearest"))
+        require_choice("interpolation", interpolation, get_args(Interpolation))
         grid, voxels = Grid.of(image), voxels_of(image)
         require_overlap("The image", grid, self.grid)
         nearest = is_label_image(image) if interpolation == "auto" else interpolation == "nearest"

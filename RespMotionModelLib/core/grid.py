@@ -13,10 +13,11 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import RespMotionError, require_choice
+from ..options import PlaneName
 
 Array = NDArray[Any]
 
-PLANE_NORMALS = {"sagittal": 0, "coronal": 1, "axial": 2}
+PLANE_NORMALS: dict[PlaneName, int] = {"sagittal": 0, "coronal": 1, "axial": 2}
 """The LPS axis that each anatomical plane lies across."""
 
 _FIELDS = (("size", int, 3), ("spacing", float, 3), ("origin", float, 3), ("direction", float, 9))
@@ -29,6 +30,16 @@ class Grid:
     """A lattice in LPS millimetres: point = origin + direction @ (spacing * index).
 
     The fields and the index (i, j, k) are SimpleITK's. Arrays on a grid are indexed [k, j, i].
+
+    Args:
+        size: The number of voxels along i, j and k.
+        spacing: The step along i, j and k, in mm.
+        origin: The centre of voxel (0, 0, 0), in LPS mm.
+        direction: The 3x3 matrix, row by row, whose columns are the unit vectors along i, j and k.
+
+    Raises:
+        RespMotionError: If a number is missing or not finite, a size or step is not positive, or the axes are not
+            independent.
     """
 
     size: tuple[int, ...]
@@ -51,7 +62,17 @@ class Grid:
 
     @staticmethod
     def of(image: sitk.Image) -> Grid:
-        """The grid of a 3-D image."""
+        """Find where an image's voxels are.
+
+        Args:
+            image: A 3-D image.
+
+        Returns:
+            Its grid.
+
+        Raises:
+            RespMotionError: If it is not a 3-D `SimpleITK.Image`.
+        """
         if not isinstance(image, sitk.Image):
             raise RespMotionError(f"Expected a SimpleITK.Image, found {type(image).__name__}.")
         if image.GetDimension() != 3:
@@ -63,7 +84,7 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The shape of an array on this grid."""
+        """The shape of an array on this grid: the sizes along k, j and i."""
         return self.size[::-1]
 
     @property
@@ -73,7 +94,7 @@ class Grid:
 
     @property
     def axes(self) -> Array:
-        """The unit vectors along i, j and k, as columns."""
+        """The unit vectors along i, j and k in LPS, as the columns of a 3x3 matrix."""
         return np.reshape(self.direction, (3, 3))
 
     @property
@@ -83,24 +104,24 @@ class Grid:
 
     @property
     def centre(self) -> Array:
-        """The point in the middle."""
+        """The point in the middle, in LPS mm."""
         return self.points_at((np.array(self.size) - 1) / 2)
 
     @property
     def corners(self) -> Array:
-        """The centres of the eight corner voxels."""
+        """The centres of the eight corner voxels, as (8, 3) in LPS mm."""
         return self.points_at(list(product(*[(0, size - 1) for size in self.size])))
 
     @cached_property
     def index_to_point(self) -> Array:
-        """The 4x4 matrix from (i, j, k) to LPS."""
+        """The 4x4 matrix from (i, j, k) to LPS mm."""
         matrix = np.eye(4)
         matrix[:3, :3], matrix[:3, 3] = self.axes * self.spacing, self.origin
         return matrix
 
     @cached_property
     def point_to_index(self) -> Array:
-        """The 4x4 matrix from LPS to (i, j, k)."""
+        """The 4x4 matrix from LPS mm to (i, j, k)."""
         return np.linalg.inv(self.index_to_point)
 
     @property
@@ -112,7 +133,7 @@ class Grid:
         return widest if self.spacing[widest] >= _WIDE_GAP else None
 
     @property
-    def plane_name(self) -> str:
+    def plane_name(self) -> PlaneName:
         """Whether the slices, across `plane_axis` or else across k, are nearest to sagittal, coronal or axial."""
         normal = self.axes[:, 2 if self.plane_axis is None else self.plane_axis]
         return list(PLANE_NORMALS)[int(np.argmax(np.abs(normal)))]
@@ -128,25 +149,56 @@ class Grid:
             else self.axis_across("axial")
         )
 
-    def axis_across(self, plane: str) -> int:
-        """The axis that is nearest to the normal of a sagittal, coronal or axial plane."""
+    def axis_across(self, plane: PlaneName) -> int:
+        """Find the axis that is nearest to the normal of an anatomical plane.
+
+        Args:
+            plane: "sagittal", "coronal" or "axial".
+
+        Returns:
+            0, 1 or 2, for i, j or k.
+
+        Raises:
+            RespMotionError: If the plane is none of these.
+        """
         require_choice("plane", plane, PLANE_NORMALS)
         return self.axis_along(np.eye(3)[PLANE_NORMALS[plane]])
 
     def axis_along(self, direction: Array) -> int:
-        """The axis that is nearest to parallel with a direction."""
+        """Find the axis that is nearest to parallel with a direction.
+
+        Args:
+            direction: A (3,) vector in LPS, of any length.
+
+        Returns:
+            0, 1 or 2, for i, j or k.
+        """
         return int(np.argmax(np.abs(direction @ self.axes)))
 
     def points_at(self, indices: ArrayLike) -> Array:
-        """The points at (..., 3) indices, which need not be whole."""
+        """Convert indices to points.
+
+        Args:
+            indices: (..., 3) indices (i, j, k), which need not be whole.
+
+        Returns:
+            (..., 3) points in LPS mm.
+        """
         return np.asarray(indices) @ self.index_to_point[:3, :3].T + self.origin
 
     def indices_at(self, points: ArrayLike) -> Array:
-        """The fractional (i, j, k) of (..., 3) points."""
+        """Convert points to indices.
+
+        Args:
+            points: (..., 3) points in LPS mm.
+
+        Returns:
+            Their fractional (i, j, k), as (..., 3).
+        """
         return np.subtract(points, self.origin) @ self.point_to_index[:3, :3].T
 
     def points(self) -> Array:
-        """Every voxel's centre, as [k, j, i, 3]."""
+        """Every voxel's centre, as [k, j, i, 3] in LPS mm."""
         i, j, k = (
             np.outer(np.arange(size), step)
             for size, step in zip(self.size, self.index_to_point[:3, :3].T, strict=False)
@@ -154,21 +206,49 @@ class Grid:
         return (k[:, None, None] + j[:, None] + self.origin) + i
 
     def distance_outside(self, points: ArrayLike) -> Array:
-        """How many mm each point lies outside the grid's box; 0 within it."""
+        """Measure how far points are from the grid's box.
+
+        Args:
+            points: (..., 3) points in LPS mm.
+
+        Returns:
+            How many mm each lies outside the box; 0 within it.
+        """
         indices = self.indices_at(points)
         return np.linalg.norm((indices - np.clip(indices, -0.5, np.subtract(self.size, 0.5))) * self.spacing, axis=-1)
 
     def contains(self, points: ArrayLike) -> Array:
-        """Which of the points lie in a voxel."""
+        """Find which points lie in a voxel.
+
+        Args:
+            points: (..., 3) points in LPS mm.
+
+        Returns:
+            A Boolean for each.
+        """
         return self.distance_outside(points) < 1e-6
 
     def overlaps(self, other: Grid) -> bool:
-        """Whether the boxes meet, in that neither lies wholly beyond a face of the other."""
+        """Whether two grids' boxes meet.
+
+        Args:
+            other: The other grid.
+
+        Returns:
+            True if neither lies wholly beyond a face of the other.
+        """
         ends = ((box.indices_at(rest.padded().corners), box.size) for box, rest in ((self, other), (other, self)))
         return all(np.all((at.max(axis=0) >= -0.5) & (at.min(axis=0) <= np.subtract(size, 0.5))) for at, size in ends)
 
     def matches(self, other: Grid) -> bool:
-        """Whether both hold the same voxels, to within the rounding of file headers."""
+        """Whether two grids are the same.
+
+        Args:
+            other: The other grid.
+
+        Returns:
+            True if both hold the same voxels, to within the rounding of file headers.
+        """
         if self == other:
             return True
         corners = np.vstack([np.zeros(3), np.diag(self.size)])
@@ -176,25 +256,61 @@ class Grid:
         return self.size == other.size and bool(apart < 0.02 * min(self.spacing))
 
     def resized(self, size: ArrayLike) -> Grid:
-        """The same box, cut into `size` voxels."""
+        """Cut the same box into another number of voxels.
+
+        Args:
+            size: The number of voxels along i, j and k.
+
+        Returns:
+            The new grid.
+
+        Raises:
+            RespMotionError: If a size is negative or 0.
+        """
         ratio = np.divide(self.size, size)
         return Grid(
             tuple(np.ravel(size)), tuple(ratio * self.spacing), tuple(self.points_at((ratio - 1) / 2)), self.direction
         )
 
     def coarsened(self, spacing: float) -> Grid:
-        """The same box in voxels of about `spacing` mm. No axis gets finer, and separate planes stay as they are."""
+        """Cut the same box into larger voxels. No axis gets finer, and separate planes stay as they are.
+
+        Args:
+            spacing: About how large the voxels should be, in mm.
+
+        Returns:
+            The new grid.
+        """
         size = np.clip(np.round(self.extent / spacing), np.minimum(self.size, _FEWEST_SLICES), self.size)
         if self.plane_axis is not None:
             size[self.plane_axis] = self.size[self.plane_axis]
         return self.resized(size)
 
     def cropped(self, start: ArrayLike, stop: ArrayLike) -> Grid:
-        """The voxels from index `start` up to `stop`, which may reach beyond this grid."""
+        """Take a box of this lattice, which may reach beyond the grid.
+
+        Args:
+            start: The (i, j, k) of the first voxel.
+            stop: The (i, j, k) just past the last.
+
+        Returns:
+            The grid of those voxels.
+
+        Raises:
+            RespMotionError: If `stop` is not beyond `start` along every axis.
+        """
         return replace(self, size=tuple(np.subtract(stop, start)), origin=tuple(self.points_at(start)))
 
     def covering(self, other: Grid, margin: float) -> Grid:
-        """This lattice, grown to hold `other` as well, and then `margin` mm more. Separate planes stay as they are."""
+        """Grow this lattice to hold another grid as well. Separate planes stay as they are.
+
+        Args:
+            other: The grid to take in.
+            margin: How many mm more to add all round.
+
+        Returns:
+            The grown grid.
+        """
         indices = self.indices_at(np.vstack([self.corners, other.corners]))
         spare = margin / np.array(self.spacing)
         grows = np.arange(3) != (self.plane_axis if max(self.spacing) >= _WIDE_GAP or min(self.size) == 1 else None)
@@ -203,7 +319,15 @@ class Grid:
         return self.cropped(np.where(grows, start, 0), np.where(grows, stop, self.size))
 
     def grown(self, axis: int, length: float) -> Grid:
-        """This grid with at least `length` mm more at both ends of an axis."""
+        """Lengthen the grid at both ends of an axis.
+
+        Args:
+            axis: 0, 1 or 2, for i, j or k.
+            length: The least to add at each end, in mm.
+
+        Returns:
+            The grown grid.
+        """
         extra = np.ceil(length / self.spacing[axis]) * (np.arange(3) == axis)
         return self.cropped(-extra, self.size + extra)
 
@@ -212,19 +336,45 @@ class Grid:
         return self.cropped([-1] * 3, np.add(self.size, 1))
 
     def slice_at(self, axis: int, index: float, thickness: float | None = None) -> Grid:
-        """One slice across `axis`, as thick as a voxel unless `thickness` is given in mm."""
+        """Take one slice.
+
+        Args:
+            axis: The axis across the slice: 0, 1 or 2, for i, j or k.
+            index: Its place along that axis, which need not be whole.
+            thickness: In mm. None makes it as thick as a voxel.
+
+        Returns:
+            A grid that is one voxel thick.
+        """
         across = np.arange(3) == axis
         size, spacing = np.where(across, 1, self.size), np.where(across, thickness or self.spacing[axis], self.spacing)
         return Grid(tuple(size), tuple(spacing), tuple(self.points_at(across * index)), self.direction)
 
     def with_last_axis(self, axis: int) -> Grid:
-        """The same voxels with `axis` as k. Its arrays are `np.moveaxis(array, 2 - axis, 0)`."""
+        """Reorder the axes.
+
+        Args:
+            axis: The one that becomes k: 0, 1 or 2.
+
+        Returns:
+            A grid of the same voxels. Its arrays are `np.moveaxis(array, 2 - axis, 0)`.
+        """
         order = [*(other for other in range(3) if other != axis), axis]
         size, spacing = (tuple(values[each] for each in order) for values in (self.size, self.spacing))
         return _known_grid(size, spacing, self.origin, tuple(self.axes[:, order].ravel()))
 
     def image(self, array: Array) -> sitk.Image:
-        """A copy of a [k, j, i] or [k, j, i, component] array as an image on this grid."""
+        """Make an image on this grid.
+
+        Args:
+            array: The voxels, as [k, j, i] or [k, j, i, component].
+
+        Returns:
+            An image that holds a copy of them.
+
+        Raises:
+            RespMotionError: If the array does not have the grid's shape.
+        """
         if array.shape[:3] != self.shape:
             raise RespMotionError(f"Expected an array of shape {self.shape} for {self}, found {array.shape}.")
         image = sitk.GetImageFromArray(array, isVector=array.ndim == 4)

@@ -19,12 +19,25 @@ from .series import Series, checked_frame
 
 
 class Motion(Sequence[Deformation]):
-    """One `Deformation` for each frame, all from the same reference state.
+    """One `Deformation` for each frame, all from the same reference state: `motion[3]` is that of frame 3.
 
-    `fields` is [frame, k, j, i, 3] on `grid`. `reference` is the image of the reference state, and `series` holds
-    the frames themselves, where they are at hand. `region` marks the nodes that the registration was limited to.
-    `times` and `start` are those of the series. `options` are the registration's, by default with the reference as
-    the user's choice. `notes` says what remodelling did.
+    `register` makes one. Each argument is kept as an attribute of the same name.
+
+    Args:
+        fields: The displacements, as [frame, k, j, i, 3] in LPS mm.
+        grid: Where the fields' nodes are.
+        reference: The image of the reference state. Its header text is not kept.
+        reference_index: Which frame that is.
+        times: Each frame's time in seconds. None takes the series' times and start.
+        series: The frames themselves, where they are at hand.
+        region: Boolean [k, j, i]: the nodes that the registration was limited to, if it was.
+        start: The clock of `times`, as for a `Series`.
+        options: The registration's; by default with the reference as the user's choice.
+        notes: What remodelling did, by name.
+
+    Raises:
+        RespMotionError: If the fields do not have the grid's shape, the series or the times have another length, or the
+            reference is not a 3-D image or its index names no frame.
     """
 
     def __init__(
@@ -57,14 +70,26 @@ class Motion(Sequence[Deformation]):
         self.options = options or RegisterOptions(self.reference_index)
 
     def with_fields(self, fields: Array, **notes: Any) -> Motion:
-        """The same motion with other fields on the same grid, and more notes."""
+        """Replace the fields, in a copy.
+
+        Args:
+            fields: Other displacements on the same grid, as [frame, k, j, i, 3] in LPS mm.
+            **notes: Entries to add to the notes.
+
+        Returns:
+            The same motion with these fields and notes.
+        """
         result = copy.copy(self)
         result.fields, result.notes = np.ascontiguousarray(fields, np.float32), self.notes | notes
         return result
 
     @property
     def frames(self) -> Series:
-        """The series, for jobs that cannot do without it."""
+        """The series, for jobs that cannot do without it.
+
+        Raises:
+            RespMotionError: If the motion has no frames, as when it was loaded from a file.
+        """
         if self.series is None:
             raise RespMotionError("This job needs the frames, which a motion file does not hold. Register the series.")
         return self.series

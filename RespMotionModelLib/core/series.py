@@ -34,11 +34,24 @@ def scattered(count: int, wanted: int) -> list[int]:
 
 
 class Series(Sequence[sitk.Image]):
-    """Frames in order: volumes, or slices. `times` holds their seconds, or None where unknown.
+    """Frames in order: volumes, or slices. `series[3]` is an image, and `series[:80]` a shorter series.
 
-    `durations` is how long each frame lasts from its time, where the files say so, as for PET. `start` is the time of
-    day at which `times` is 0, in seconds since midnight: NaN if they count from the first frame at an unknown hour, and
-    None if they are on a clock of the user's. `notes` says how the frames were found or made.
+    Args:
+        images: The frames, as 3-D images. A slice is one voxel thick.
+        times: Each frame's time in seconds, or None where unknown.
+        durations: How many seconds each frame lasts from its time, where the files say so, as for PET.
+        start: The time of day at which `times` is 0, in seconds since midnight. NaN if they count from the first frame
+            at an unknown hour, and None if they are on a clock of the user's.
+
+    Attributes:
+        times: As given, as a (frames,) array, or None.
+        durations: Likewise.
+        start: As given; None if there are no times.
+        notes: How the frames were found or made, by name.
+
+    Raises:
+        RespMotionError: If there are no frames, one is not a 3-D image, or the times or durations are not one finite
+            number for each.
     """
 
     def __init__(
@@ -64,7 +77,21 @@ class Series(Sequence[sitk.Image]):
         durations: ArrayLike | None = None,
         start: float | None = None,
     ) -> Series:
-        """A series that calls `load(index)`, from any thread, each time that a frame is needed."""
+        """A series whose frames are not held in memory.
+
+        Args:
+            load: Gives the frame at an index. It is called, from any thread, each time that a frame is needed.
+            count: The number of frames.
+            times: Each frame's time in seconds, or None where unknown.
+            durations: How many seconds each frame lasts, or None where unknown.
+            start: The clock of `times`, as for `Series`.
+
+        Returns:
+            The series.
+
+        Raises:
+            RespMotionError: If there are no frames, or the times or durations are not one finite number for each.
+        """
         series = Series.__new__(Series)
         series._set(load, count, times, durations, start)
         return series
@@ -86,7 +113,7 @@ class Series(Sequence[sitk.Image]):
 
     @property
     def timing(self) -> Timing:
-        """The times, durations and start, in the order in which `on_demand` takes them."""
+        """The times, durations and start, in seconds, in the order in which `on_demand` takes them."""
         return Timing(self.times, self.durations, self.start)
 
     def __len__(self) -> int:
@@ -107,7 +134,17 @@ class Series(Sequence[sitk.Image]):
         return f"<Series of {self._count} frames, {self.grid}>"
 
     def select(self, indices: Iterable[int]) -> Series:
-        """The series of just these frames."""
+        """Pick some of the frames.
+
+        Args:
+            indices: The frames to keep, in the order wanted. Negative ones count from the end.
+
+        Returns:
+            The series of just these frames, with their times and durations.
+
+        Raises:
+            RespMotionError: If there are no indices, or one names no frame.
+        """
         chosen = [checked_frame(index, self._count, "frame") for index in indices]
         times, durations = (None if each is None else each[chosen] for each in (self.times, self.durations))
         part = Series.on_demand(lambda index: self._load(chosen[index]), len(chosen), times, durations, self.start)
@@ -115,7 +152,18 @@ class Series(Sequence[sitk.Image]):
         return part
 
     def loaded(self, progress: Progress | None = None) -> Series:
-        """The same series, with every frame in memory."""
+        """Load every frame now.
+
+        Args:
+            progress: Called with the fraction done and a message. Return False to cancel.
+
+        Returns:
+            The same series, with every frame in memory.
+
+        Raises:
+            RespMotionError: If a frame's file cannot be read.
+            Cancelled: If `progress` returns False.
+        """
         frames, result = map_threaded(self._load, range(self._count)), copy.copy(self)
         result._load = list(reporting(frames, self._count, progress, "Loading frames")).__getitem__
         return result
@@ -126,11 +174,31 @@ class Series(Sequence[sitk.Image]):
         return Grid.of(self[0])
 
     def voxels(self, index: int) -> Array:
-        """A frame as float32 [k, j, i], checked to be finite, not blank, and on the first frame's grid."""
+        """A frame as a checked array.
+
+        Args:
+            index: The frame.
+
+        Returns:
+            Its voxels, as float32 [k, j, i].
+
+        Raises:
+            RespMotionError: If the frame is blank, is not all finite grey values, or is not on the first frame's grid.
+        """
         return anatomy_of(self.checked(index), f"Frame {index}")
 
     def checked(self, index: int) -> sitk.Image:
-        """A frame, checked to be on the first frame's grid."""
+        """A frame, checked to be on the first frame's grid.
+
+        Args:
+            index: The frame.
+
+        Returns:
+            Its image.
+
+        Raises:
+            RespMotionError: If it is on another grid.
+        """
         frame = self[index]
         grid = Grid.of(frame)
         if not grid.matches(self.grid):

@@ -19,7 +19,7 @@ from ..core.series import Series, checked_frame
 from ..errors import RespMotionError, require_choice
 from ..options import Direction, ExportOptions, ImportOptions, Space
 from .atomic import PathLike, whole_files
-from .images import IMAGE_ENDINGS, ImageFile, files_in, itk_errors, write_image
+from .images import IMAGE_ENDINGS, ImageEnding, ImageFile, files_in, itk_errors, write_image
 from .landmarks import TO_LPS
 
 _NODE_SPACING = 4.0  # mm
@@ -31,10 +31,21 @@ _TO_GRID = {"reference-to-frame": resample_field, "frame-to-reference": inverse_
 def motion_from_fields(
     fields: Sequence[sitk.Image], series: Series, reference: int, *, maps: Direction | None
 ) -> Motion:
-    """A motion from ITK displacement fields (LPS mm): one for each frame, or for each but the reference.
+    """Make a motion from another tool's displacement fields. They are sampled every 4 mm or so.
 
-    `maps` says which way they move points: "reference-to-frame" if the reference was the fixed image, and else
-    "frame-to-reference". The fields are sampled every 4 mm or so.
+    Args:
+        fields: ITK displacement fields in LPS mm: one for each frame, or for each but the reference.
+        series: The frames that were registered.
+        reference: The index of the reference frame.
+        maps: Which way the fields move points: "reference-to-frame" if the reference was the fixed image, and else
+            "frame-to-reference".
+
+    Returns:
+        The motion, with the series as its frames.
+
+    Raises:
+        RespMotionError: If `maps` or `reference` is missing or invalid, the number of fields does not fit, or a field
+            is not finite 3-D vectors or lies wholly outside the frames.
     """
     ImportOptions(maps)
     if maps is None or reference is None:
@@ -56,7 +67,7 @@ def motion_from_fields(
     return Motion(result, nodes, series[reference], reference, series=series)
 
 
-def read_field(path: PathLike, grid: Grid, *, space: str | None = None, positions: bool = False) -> sitk.Image:
+def read_field(path: PathLike, grid: Grid, *, space: Space | None = None, positions: bool = False) -> sitk.Image:
     """A field file as an ITK displacement field. An ITK transform (`.h5`, `.tfm`) is sampled over `grid`.
 
     ITK, transformix and NiftyReg files state their convention. For a NIfTI file without the vector intent, `space`
@@ -102,7 +113,25 @@ def read_motion(
     space: Space | None = None,
     positions: bool = ImportOptions.positions,
 ) -> Motion:
-    """A motion from a folder of fields or ITK transforms, in natural order. See `read_field` for the options."""
+    """Read a motion from a folder of another tool's fields or ITK transforms (`.h5`, `.tfm`).
+
+    ITK, transformix and NiftyReg files state their convention; `space` and `positions` are for those that do not.
+
+    Args:
+        folder: Holds a file for each frame, or for each but the reference, in natural order: 2 before 10.
+        series: The frames that were registered.
+        reference: The index of the reference frame.
+        maps: Required. "reference-to-frame" if the reference was the fixed image, and else "frame-to-reference".
+        space: Whether the vectors are "lps" or "ras", for a NIfTI file without the vector intent.
+        positions: True if the vectors are places in mm rather than displacements.
+
+    Returns:
+        The motion, with the series as its frames.
+
+    Raises:
+        RespMotionError: If a file cannot be read, is a NiftyReg spline or velocity, or needs `space`; or if
+            `motion_from_fields` refuses the fields.
+    """
     ImportOptions(maps, space, positions)
     files = files_in(Path(folder), (*IMAGE_ENDINGS, ".h5", ".tfm"))
     fields = OnDemand(lambda index: read_field(files[index], series.grid, space=space, positions=positions), len(files))
@@ -115,12 +144,24 @@ def write_fields(
     *,
     maps: Direction = ExportOptions.maps,
     grid: Grid | None = None,
-    ending: str = ".nii.gz",
+    ending: ImageEnding = ".nii.gz",
     progress: Progress | None = None,
 ) -> None:
-    """An ITK displacement field for each frame, on `grid` or else the reference's.
+    """Write an ITK displacement field in LPS mm for each frame, named like `reference-to-frame-003.nii.gz`.
 
-    Resampling a frame through its "reference-to-frame" field brings it back to the reference.
+    Args:
+        motion: The motion of the frames.
+        folder: Where to write. It is made if need be.
+        maps: Which way the fields move points: "reference-to-frame" or "frame-to-reference". Resampling a frame through
+            its "reference-to-frame" field brings it back to the reference.
+        grid: The fields' grid. None takes the reference's.
+        ending: ".nii", ".nii.gz", ".nrrd" or ".mha", which names the format.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Raises:
+        RespMotionError: If `maps` or the ending is unknown, the grid lies wholly outside the motion, or the folder
+            cannot be written to.
+        Cancelled: If `progress` returns False.
     """
     ExportOptions(maps)
     target = grid or Grid.of(motion.reference)

@@ -10,6 +10,7 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal, get_args
 
 import SimpleITK as sitk
 
@@ -17,6 +18,9 @@ from ..errors import RespMotionError
 from .atomic import PathLike, whole_file
 
 IMAGE_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
+
+ImageEnding = Literal[".nii", ".nii.gz", ".nrrd", ".mha"]
+"""Those that can be written too."""
 
 MOST_VOXELS = 2**30
 """In one frame."""
@@ -123,14 +127,32 @@ class ImageFile:
 
 
 def read_image(path: PathLike) -> sitk.Image:
-    """The image in a NIfTI, NRRD or MetaImage file."""
+    """Read one image.
+
+    Args:
+        path: A NIfTI, NRRD or MetaImage file.
+
+    Returns:
+        The image, with the file's dimensions and pixel type.
+
+    Raises:
+        RespMotionError: If the file is missing, of another format, truncated, damaged or too large.
+    """
     file = ImageFile(path)
     file.unpack()
     return file.read()
 
 
 def write_image(image: sitk.Image, path: PathLike) -> None:
-    """Write an image, whole or not at all, in the format that the ending names."""
+    """Write an image, whole or not at all.
+
+    Args:
+        image: The image.
+        path: Ends in `.nii`, `.nii.gz`, `.nrrd` or `.mha`, which names the format.
+
+    Raises:
+        RespMotionError: If the ending is another, or the file cannot be written.
+    """
     # Fields shrink by only a tenth at any level, so they are just stored.
     with image_file(path, level=int(image.GetNumberOfComponentsPerPixel() == 1)) as plain:
         sitk.WriteImage(image, str(plain))
@@ -139,7 +161,7 @@ def write_image(image: sitk.Image, path: PathLike) -> None:
 @contextlib.contextmanager
 def image_file(path: PathLike, level: int = 1) -> Iterator[Path]:
     """Yield the path for ITK to write to. A `.nii.gz` is packed afterwards, since ITK would take a slow level."""
-    if not str(path).endswith((".nii", ".nii.gz", ".nrrd", ".mha")):
+    if not str(path).endswith(get_args(ImageEnding)):
         raise RespMotionError(
             f"Cannot write an image as {Path(path).name}. End the name in .nii, .nii.gz, .nrrd or .mha."
         )

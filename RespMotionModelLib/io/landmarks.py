@@ -8,16 +8,25 @@ import numpy as np
 
 from ..core.grid import Array, as_points
 from ..errors import RespMotionError, require_choice
+from ..options import Space
 from .atomic import PathLike
 from .sheets import Sheet, read_lines
 
 TO_LPS = {"lps": (1, 1, 1), "ras": (-1, -1, 1)}
 
 
-def read_landmarks(path: PathLike, *, space: str | None = None) -> Array:
-    """(n, 3) points in LPS mm, from `.mrk.json`, `.fcsv`, or CSV with columns l, p, s or r, a, s.
+def read_landmarks(path: PathLike, *, space: Space | None = None) -> Array:
+    """Read landmarks.
 
-    Columns x, y, z do not say which they are, and need `space`: "lps" or "ras".
+    Args:
+        path: A `.mrk.json` or `.fcsv` file, or CSV with columns l, p, s or r, a, s, in mm.
+        space: "lps" or "ras", for columns x, y, z or unnamed ones, which do not say. What a file states comes first.
+
+    Returns:
+        (n, 3) points in LPS mm.
+
+    Raises:
+        RespMotionError: If the file is missing, does not hold one list of finite points, or needs `space`.
     """
     lines, ending = read_lines(path), Path(path).suffix.lower()
     if ending == ".json":
@@ -35,7 +44,10 @@ def read_landmarks(path: PathLike, *, space: str | None = None) -> Array:
             raise RespMotionError(
                 f"Expected columns l, p, s or r, a, s in {path}, and found: {', '.join(sheet.heads) or 'no names'}."
             )
-        points = np.transpose([sheet.numbers(column or 0) for column in (found[axes] if axes else range(3))])
+        columns = [column or 0 for column in (found[axes] if axes else range(3))]
+        for column in columns:
+            sheet.require_unit(column, "mm")
+        points = np.transpose([sheet.numbers(column) for column in columns])
         stated = axes if axes in TO_LPS else stated
     if (stated or space) is None:
         raise RespMotionError(f"{path} does not say whether it is LPS or RAS. Name its columns l, p, s or r, a, s.")

@@ -25,7 +25,15 @@ def unpack_history(text: str | None) -> dict[str, Any]:
 
 
 def save_motion(motion: Motion, path: Source) -> None:
-    """Store a motion, without the frames that it came from."""
+    """Store a motion, whole or not at all, without the frames that it came from.
+
+    Args:
+        motion: The motion.
+        path: The file, usually ending in `.npz`, or an open binary file.
+
+    Raises:
+        RespMotionError: If the file cannot be written.
+    """
     arrays = {
         "fields": motion.fields,
         "grid": pack_grid(motion.grid),
@@ -41,7 +49,17 @@ def save_motion(motion: Motion, path: Source) -> None:
 
 
 def load_motion(path: Source) -> Motion:
-    """The motion that `save_motion` or `respmotion register` stored."""
+    """Read the motion that `save_motion` or `respmotion register` stored.
+
+    Args:
+        path: The file, or an open binary file.
+
+    Returns:
+        The motion, with its reference image but without the other frames.
+
+    Raises:
+        RespMotionError: If the file is missing, damaged, not a motion file, or of a newer format.
+    """
     with read_archive(path, "motion") as stored:
         return Motion(
             stored["fields"],

@@ -20,10 +20,21 @@ from .sequence import sequence_frames, stored_timing, write_sequence
 def read_series(
     path: PathLike, *, choose: int | None = None, frame_time: float | None = None, progress: Progress | None = None
 ) -> Series:
-    """The frames in a 4-D NIfTI, NRRD or MetaImage file, in a folder of volumes, or in a DICOM file or folder.
+    """Read frames from a file or a folder.
 
-    Where DICOM can be read in several ways, the error lists them, and `choose` is the number of one. `frame_time`
-    gives times from 0 in steps of so many seconds, in place of any that the files hold.
+    Args:
+        path: A 4-D NIfTI, NRRD or MetaImage file, a folder of volumes, or a DICOM file or folder.
+        choose: Where DICOM can be read in several ways, the error lists them, and this is the number of one.
+        frame_time: Gives times from 0 in steps of so many seconds, in place of any that the files hold.
+        progress: Called with the fraction done and a message while DICOM is read. Return False to cancel.
+
+    Returns:
+        The frames, which load on demand. Their `times` are None where nothing gives them.
+
+    Raises:
+        RespMotionError: If the path is missing, or holds no 3-D grey frames; a file is damaged; DICOM lacks a slice or
+            needs `choose`; `choose` is given for other files; or an option is out of range.
+        Cancelled: If `progress` returns False.
     """
     options, source = ReadOptions(choose, frame_time), Path(path)
     if not source.exists():
@@ -41,7 +52,16 @@ def read_series(
 
 
 def write_series(series: Series, path: PathLike) -> None:
-    """Write a series as a Slicer sequence (`.seq.nrrd`), or as 4-D NIfTI, which needs evenly spaced times."""
+    """Write a series as one file, whole or not at all.
+
+    Args:
+        series: Frames on one grid.
+        path: Ends in `.seq.nrrd` for a Slicer sequence, or in `.nii` or `.nii.gz` for 4-D NIfTI.
+
+    Raises:
+        RespMotionError: If the ending is unknown, the frames differ in grid or pixel type, NIfTI is asked for with
+            uneven times or durations, or the file cannot be written.
+    """
     name, grid = Path(path).name, series.grid
     if not name.endswith((".nrrd", ".nii", ".nii.gz")):
         raise RespMotionError(f"Cannot write a series as {name}. End the name in .seq.nrrd, .nii or .nii.gz.")

@@ -73,10 +73,22 @@ class Sheet:
     def width(self) -> int:
         return len(self.names) or len(self.rows[0][1])
 
+    @property
+    def keys(self) -> list[str]:
+        """The names without a unit in brackets, and with underscores between their words."""
+        return ["_".join(re.sub(r"[(\[].*", "", name).split()) for name in self.names]
+
     def find(self, pattern: str) -> int | None:
-        """The first column whose name, less a unit in brackets, matches."""
-        bare = (re.sub(r"\s*[(\[].*", "", name) for name in self.names)
-        return next((column for column, name in enumerate(bare) if re.fullmatch(pattern, name)), None)
+        """The first column whose key matches."""
+        return next((column for column, key in enumerate(self.keys) if re.fullmatch(pattern, key)), None)
+
+    def require_unit(self, column: int, unit: str) -> None:
+        """Refuse a column of seconds or mm whose head names another unit of time or length."""
+        found = re.search(r"[(\[] *(m?s|min|[cm]?m)[ )\]]", "".join(self.names[column : column + 1]))
+        if found and found[1] != unit:
+            raise RespMotionError(
+                f"The column '{self.heads[column]}' of {self.path} is in {found[1]}. Expected {unit}."
+            )
 
     def texts(self, column: int) -> list[str]:
         return [cells[column] if column < len(cells) else "" for _, cells in self.rows]

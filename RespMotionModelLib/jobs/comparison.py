@@ -16,7 +16,15 @@ _MARGIN, _MARGIN_FOR_MOTION, _FARTHEST = 5.0, 50.0, 200.0  # mm
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Dice, and the distance between the surfaces. For pictures, `second` is that mask on `grid`, from 0 to 1."""
+    """The result of `compare_segments`.
+
+    Attributes:
+        dice: The Dice coefficient, from 0 to 1.
+        distance: The distance between the surfaces, in mm.
+        moved: For pictures, the first mask's surface after any deformation.
+        second: For pictures, the second mask as [k, j, i] on `grid`, from 0 to 1.
+        grid: The grid on which they were compared.
+    """
 
     dice: float
     distance: SurfaceDistance
@@ -25,12 +33,25 @@ class Comparison:
     grid: Grid
 
     def figures(self) -> dict[str, float]:
-        """Dice and the distances, by name."""
+        """Dice, and the distances in mm, by name."""
         return {"dice": self.dice, **{f"surface_{name}_mm": value for name, value in self.distance._asdict().items()}}
 
 
 def compare_segments(first: sitk.Image, second: sitk.Image, deformation: Deformation | None = None) -> Comparison:
-    """Compare two masks on any grids, after `first` is carried from the reference by `deformation`, if given."""
+    """Compare two masks on any grids. All that is not 0 counts as inside.
+
+    Args:
+        first: A mask; of the reference state, if there is a deformation.
+        second: The mask to compare it with.
+        deformation: If given, it carries `first` from the reference to the frame of `second` beforehand.
+
+    Returns:
+        Dice, and the distance between the surfaces.
+
+    Raises:
+        RespMotionError: If a mask is empty or not a 3-D image, the masks lie far apart, or `first` lies wholly outside
+            the deformation.
+    """
     if deformation is not None:
         require_overlap("The first mask", Grid.of(first), deformation.grid)
     if not Grid.of(first).covering(Grid.of(first), _FARTHEST).overlaps(Grid.of(second)):

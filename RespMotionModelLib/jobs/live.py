@@ -23,9 +23,13 @@ from .tracking import tracker_for
 
 @dataclass(frozen=True, eq=False)
 class LiveUpdate:
-    """What one slice gave: the target's position in LPS mm, now and ahead, and a row for the run's track table.
+    """What one slice gave.
 
-    `predicted` is None without prediction, and while the model does not apply.
+    Attributes:
+        estimate: The motion that the slice shows.
+        position: The target's centre now, as (3,) in LPS mm.
+        predicted: The same `predict_ms` ahead. None without prediction, and while the model does not apply.
+        row: A row for the run's track table, by column name.
     """
 
     estimate: Estimate
@@ -35,9 +39,25 @@ class LiveUpdate:
 
 
 class LiveSession:
-    """A live run. Without a `target`, it reports the place that moves most. `options` are those of `LiveOptions`.
+    """A live run: it tracks slices as they arrive, and reports where a target is.
 
-    `start` is that of the slices' clock, as for a `Series`. `counts` says how the run has gone.
+    Args:
+        model: The patient's motion model.
+        target: A point or (n, 3) points in LPS mm, or labels. Without one, it reports the place that moves most.
+        start: The clock of the slices' times, as for a `Series`.
+        **options: `drawn_on` and `label`, as for `MotionModel.target_points`; `drift`, `rule` and `tolerance`, as for
+            `MotionModel.tracker`; `predict_ms`, how many ms ahead to predict the position too; and `stale`, the seconds
+            without a slice after which `became_stale` says so.
+
+    Attributes:
+        model: As given.
+        options: The checked options, as `LiveOptions`.
+        predictor: The `Predictor` of the weights.
+        counts: How the run has gone: the slices "tracked", "not_applicable" and "unusable", and "times_stale".
+
+    Raises:
+        RespMotionError: If `MotionModel.target_points` refuses the target, `drawn_on` or `label` comes without one, or
+            an option is out of range.
     """
 
     def __init__(
@@ -53,7 +73,19 @@ class LiveSession:
         self._days: float | None = None
 
     def update(self, image: sitk.Image, time: float) -> LiveUpdate:
-        """Track one slice. A time stamp that holds a date is recorded from its midnight, on a clock of its own."""
+        """Track one slice.
+
+        Args:
+            image: The slice, at its true place and thickness.
+            time: When it was acquired, in seconds. A time stamp that holds a date is recorded from its midnight, on a
+                clock of its own.
+
+        Returns:
+            The estimate, and the target's position now and ahead.
+
+        Raises:
+            RespMotionError: If `Tracker.update` refuses the slice. It is counted as "unusable", and the run can go on.
+        """
         try:
             estimate = self._tracker.update(image, time)
         except RespMotionError:

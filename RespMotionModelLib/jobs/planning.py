@@ -16,7 +16,21 @@ from ..core.targets import Labels, Structure, Target, drawn_frame, one_structure
 def follow_targets(
     motion: Motion, target: Target, *, drawn_on: int | None = None, label: str | int | None = None
 ) -> dict[str, MovingTarget]:
-    """Each label of a target by its name, with a trajectory, contours and an ITV of its own."""
+    """Follow each label of a target by itself.
+
+    Args:
+        motion: The motion of the frames.
+        target: A label image, masks by name, or a point or (n, 3) points in LPS mm.
+        drawn_on: The frame that the target was drawn on. None means the reference, if you chose that yourself.
+        label: The name or value of the only label to follow. None follows all.
+
+    Returns:
+        Each label by its name, with a trajectory, contours and an ITV of its own. Points are called "target".
+
+    Raises:
+        RespMotionError: If the target is empty or outside the frames, `label` names none of its labels, or `drawn_on`
+            is needed or names no frame.
+    """
     return {
         each.name: _moving(motion, [each], drawn_on) for each in structures(target, Grid.of(motion.reference), label)
     }
@@ -25,7 +39,21 @@ def follow_targets(
 def trajectory(
     motion: Motion, target: Target, *, drawn_on: int | None = None, label: str | int | None = None
 ) -> Trajectory:
-    """The path of a point, or of the centre of points or of one label."""
+    """Follow a point, or the centre of points or of one label.
+
+    Args:
+        motion: The motion of the frames.
+        target: A point or (n, 3) points in LPS mm, a label image, or masks by name.
+        drawn_on: The frame that the target was drawn on. None means the reference, if you chose that yourself.
+        label: The name or value of the label to use, where there are several.
+
+    Returns:
+        Its path: a place in LPS mm for each frame.
+
+    Raises:
+        RespMotionError: If the target is empty or outside the frames, not exactly one label is picked, or `drawn_on` is
+            needed or names no frame.
+    """
     return _moving(motion, [one_structure(target, Grid.of(motion.reference), label)], drawn_on).trajectory()
 
 
@@ -37,16 +65,45 @@ def itv(
     label: str | int | None = None,
     progress: Progress | None = None,
 ) -> sitk.Image:
-    """The internal target volume: every voxel that one label covers in any frame. The grid grows to hold it."""
+    """The internal target volume: every voxel that one label covers in any frame.
+
+    Args:
+        motion: The motion of the frames.
+        target: A label image, or masks by name.
+        drawn_on: The frame that the target was drawn on. None means the reference, if you chose that yourself.
+        label: The name or value of the label to use, where there are several.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        A mask of 1 in the ITV and 0 elsewhere, on the label's grid, which grows to hold it.
+
+    Raises:
+        RespMotionError: If the target is points, is empty or outside the frames, not exactly one label is picked, or
+            `drawn_on` is needed or names no frame.
+        Cancelled: If `progress` returns False.
+    """
     return _moving(motion, [one_structure(target, Grid.of(motion.reference), label)], drawn_on).itv(progress)
 
 
 def carry_contours(
     motion: Motion, labels: Labels, *, drawn_on: int | None = None, label: str | int | None = None
 ) -> Series:
-    """A label image in each frame, with its values, on a grid that grows where the labels would move out of it.
+    """Carry labels to every frame.
 
     Masks by name, and the layers of a `.seg.nrrd` file, may overlap: pick one with `label`, or use `follow_targets`.
+
+    Args:
+        motion: The motion of the frames.
+        labels: A label image, or masks by name.
+        drawn_on: The frame that they were drawn on. None means the reference, if you chose that yourself.
+        label: The name or value of the only label to carry. None carries all of a label image.
+
+    Returns:
+        A label image in each frame, with its values, on a grid that grows where the labels would move out of it.
+
+    Raises:
+        RespMotionError: If the labels are empty or outside the frames, `label` names none of them, several masks or
+            layered segments come without `label`, or `drawn_on` is needed or names no frame.
     """
     volume = Grid.of(motion.reference)
     one_image = isinstance(labels, sitk.Image) and labels.GetNumberOfComponentsPerPixel() == 1

@@ -31,9 +31,25 @@ def register(
 ) -> Motion:
     """Find how every point of the reference frame moves to each other frame.
 
-    `reference` is a frame's index; None finds end-exhale. Only what lies within `mask` (a label image of the
-    reference state, on any grid) and `roi` (two opposite corners, LPS mm) is matched; motion elsewhere is extrapolated.
-    `stiffness` scales the regularisation, and `finest` is the finest level's voxel size in mm.
+    Only what lies within `mask` and `roi` is matched; motion elsewhere is extrapolated.
+
+    Args:
+        series: The frames, all on one grid: volumes, slices, or a few widely spaced planes.
+        reference: The index of the frame that the others are registered to. None finds end-exhale.
+        mask: A label image of the reference state, on any grid. All that is not 0 counts.
+        roi: Two opposite corners of a box, as (2, 3) in LPS mm.
+        stiffness: A factor on the regularisation; more gives smoother fields.
+        finest: The finest level's voxel size in mm. None chooses it by the frames' size.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        A deformation for each frame. The reference's own is the identity.
+
+    Raises:
+        RespMotionError: If there are fewer than 2 frames; a frame is blank, not finite, too small or on another grid;
+            the mask and ROI cover none of the frames; the job exceeds the limits on memory; or an option is out of
+            range.
+        Cancelled: If `progress` returns False.
     """
     options, series = RegisterOptions(reference, stiffness, finest), as_series(series)
     grid = series.grid

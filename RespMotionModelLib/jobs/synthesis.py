@@ -17,7 +17,13 @@ from ..validation.artefacts import SynthesisReview, review_synthesis, target_cen
 
 @dataclass(frozen=True, eq=False)
 class Synthesis:
-    """The synthetic `phases`, the remodelled `motion` that moves them, and their `review`, with the amplitude kept."""
+    """The result of `remove_artefacts`.
+
+    Attributes:
+        phases: The synthetic phases.
+        motion: The remodelled motion that moves them.
+        review: Their comparison with the acquired phases, with the amplitude kept.
+    """
 
     phases: Series
     motion: Motion
@@ -33,9 +39,27 @@ def remove_artefacts(
     progress: Progress | None = None,
     **options: Any,
 ) -> Synthesis:
-    """`remodel`, `synthesize` and `review_synthesis` in one. `options` are those of `ArtefactOptions`.
+    """Make clean phases from sorted ones: `remodel`, `synthesize` and `review_synthesis` in one.
 
     The review compares like with like, so it is always of the acquired anatomy at the acquired phases.
+
+    Args:
+        motion: The registered phases of one breath, with their frames.
+        image: Another scan of the reference state, to be moved in place of the phases' own anatomy.
+        target: A point or (n, 3) points in LPS mm, or labels, whose centre the review follows.
+        cine: A cine through the target, with times, for the review to compare with.
+        progress: Called with the fraction done and a message. Return False to cancel.
+        **options: `method`, `plane`, `modes`, `harmonics`, `degree`, `spatial_degree` and `temporal_weight`, as for
+            `remodel`; `phases`, as a count, and `jacobian`, as for `synthesize`; and `drawn_on` and `label`, as for
+            `review_synthesis`.
+
+    Returns:
+        The synthetic phases, their motion and their review.
+
+    Raises:
+        RespMotionError: If the motion has no frames, they are not one whole breath, or one of the three steps refuses
+            its input.
+        Cancelled: If `progress` returns False.
     """
     chosen = ArtefactOptions(**options)
     centre, _ = target_centre(motion, target, chosen, cine), motion.frames  # so that what is missing is said at once

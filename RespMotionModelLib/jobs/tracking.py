@@ -21,7 +21,25 @@ def track(
     progress: Progress | None = None,
     **options: Any,
 ) -> Track:
-    """Fit the model to each slice in turn. `options` are those of `TrackOptions`."""
+    """Fit the model to each slice in turn.
+
+    Args:
+        model: The patient's motion model.
+        slices: The navigator's frames in order: slices, or a few widely spaced planes.
+        target: A point or (n, 3) points in LPS mm, or labels. The fit favours it, and the track follows its centre.
+        progress: Called with the fraction done and a message. Return False to cancel.
+        **options: `drawn_on` and `label`, as for `MotionModel.target_points`; `drift`, `rule` and `tolerance`, as for
+            `MotionModel.tracker`; and `slice`, the only plane of each frame to use, counted from 0.
+
+    Returns:
+        A row of estimates for each frame.
+
+    Raises:
+        RespMotionError: If the frames are volumes and no `slice` is given, `Tracker.update` refuses a slice,
+            `MotionModel.target_points` refuses the target, `drawn_on` or `label` comes without one, or an option is out
+            of range.
+        Cancelled: If `progress` returns False.
+    """
     chosen = TrackOptions(**options)
     tracker, points = tracker_for(model, target, chosen)
     if chosen.slice is not None:

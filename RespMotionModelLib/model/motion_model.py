@@ -49,9 +49,19 @@ _LEAST_MOTION = 0.05  # mm RMS
 class MotionModel:
     """u = mean + weights @ modes, with the reference image: all that tracking needs.
 
-    Each mode moves the body by 1 mm RMS, so weights are mm. Get a model from `build_model` or `load_model`.
-    It remembers the `options` of its registration, whether that was `limited` to `body`, and the `chosen_modes`, if
-    any, so that an update keeps them.
+    Each mode moves the body by 1 mm RMS, so weights are mm. Get a model from `build_model` or `load_model`. An update
+    keeps its `options`, `limited` and `chosen_modes`.
+
+    Attributes:
+        reference: The image of the reference state.
+        reference_index: Which of the frames that is.
+        grid: Where the fields' nodes are.
+        body: Boolean [k, j, i]: the nodes that count, in the body or in the registered region.
+        components: The mean field and every mode that is kept, in use or not.
+        mode_count: How many modes are in use.
+        options: Those of its registration.
+        limited: Whether the registration was limited to `body`.
+        chosen_modes: The count of modes that was asked for, or None if it was automatic.
     """
 
     def __init__(
@@ -88,7 +98,21 @@ class MotionModel:
 
     @staticmethod
     def of(motion: Motion, components: Components, body: Array, reference_index: int, modes: int | None) -> MotionModel:
-        """The model of these components of a motion's fields, over the nodes that `moving_nodes` gave."""
+        """Make a model from components that are already known. `build_model` is the usual way.
+
+        Args:
+            motion: Gives the reference image, the grid and the registration's options.
+            components: The principal components of its fields, or of some of them.
+            body: Boolean [k, j, i]: the nodes that `moving_nodes` gave.
+            reference_index: The reference's place among the components' frames.
+            modes: How many modes to use. None chooses.
+
+        Returns:
+            The model.
+
+        Raises:
+            RespMotionError: If the components show no motion, have fewer modes than asked for, or do not fit the grid.
+        """
         limited = body is motion.region
         return MotionModel(
             motion.reference, reference_index, motion.grid, body, components, modes, motion.options, limited=limited
@@ -110,11 +134,12 @@ class MotionModel:
 
     @property
     def weights(self) -> Array:
-        """[frame, mode]: the weights of the frames that the model has learned from."""
+        """[frame, mode]: the weights of the frames that the model has learned from, in mm."""
         return self.components.weights[:, : self.mode_count]
 
     @cached_property
     def basis(self) -> Basis:
+        """The mean field and the modes in use, in the form that the tracker fits."""
         mean, modes, _, total = self.components
         leftover = float(np.sqrt(max(total - self.variances.sum(), 0)))
         return Basis(
@@ -128,7 +153,18 @@ class MotionModel:
         )
 
     def deformation(self, weights: ArrayLike, drift: ArrayLike | None = None) -> Deformation:
-        """The deformation for one weight a mode, and a shift of the whole patient. All zeros give the mean state."""
+        """The motion that some weights stand for.
+
+        Args:
+            weights: One for each mode, in mm. All zeros give the mean state.
+            drift: A shift of the whole patient, as (3,) in LPS mm.
+
+        Returns:
+            The deformation from the reference to that state.
+
+        Raises:
+            RespMotionError: If there is not one finite weight for each mode.
+        """
         values = np.asarray(weights, float)
         if values.shape != (self.mode_count,):
             raise RespMotionError(
@@ -144,17 +180,40 @@ class MotionModel:
         rule: Rule = TrackerOptions.rule,
         tolerance: float = TrackerOptions.tolerance,
     ) -> Tracker:
-        """A new tracker.
+        """Start tracking.
 
-        `target` is a point, points or one label in the reference: the fit then favours what lies around it.
-        `drift=False` assumes that the patient lies still. An estimate is applicable while its uncertainty is within
-        `tolerance` mm, or, with `rule="paper"`, by the NCC rule of King et al.
+        Args:
+            target: A point or (n, 3) points in LPS mm, or one label, in the reference. The fit favours what lies around
+                it.
+            drift: Whether to follow shifts of the whole patient. False assumes that the patient lies still.
+            rule: What makes an estimate applicable: its "uncertainty", or the NCC rule of King et al. for "paper".
+            tolerance: The most uncertainty that is applicable, in mm; only for the rule "uncertainty".
+
+        Returns:
+            A new tracker.
+
+        Raises:
+            RespMotionError: If the target is empty, outside the reference or of several labels, or an option is out of
+                range or does not apply.
         """
         points = None if target is None else self.target_points(target, self.reference_index)
         return Tracker(self.reference, self.basis, points, TrackerOptions(drift, rule, tolerance))
 
     def target_points(self, target: Target, drawn_on: int | None = None, label: str | int | None = None) -> Array:
-        """Up to about 200 points of the reference that stand for a target, which was drawn on one of the frames."""
+        """Bring a target that was drawn on one of the frames to the reference.
+
+        Args:
+            target: A point or (n, 3) points in LPS mm, a label image, or masks by name.
+            drawn_on: The frame that the target was drawn on. None means the reference, if you chose that yourself.
+            label: The name or value of the label to use, where there are several.
+
+        Returns:
+            Up to about 200 points of the reference that stand for it, as (n, 3) in LPS mm.
+
+        Raises:
+            RespMotionError: If the target is empty or outside the frames, not exactly one label is picked, or
+                `drawn_on` is needed or names no frame.
+        """
         frame = drawn_frame(drawn_on, self.options, self.reference_index, len(self.weights))
         points = one_structure(target, Grid.of(self.reference), label).sample()
         if frame == self.reference_index:
@@ -169,10 +228,20 @@ class MotionModel:
         criterion: Criterion = PlaneOptions.criterion,
         target: Target | None = None,
     ) -> Plane:
-        """The best slice for the navigator, with every position's score. By default coronal, or the images' own plane.
+        """Find the best slice for the navigator.
 
-        "information" takes the slice that best pins down the weights, or the `target` in the reference, given what
-        the image shows there. "motion" is the paper's criterion: the most head-foot motion.
+        Args:
+            plane: "coronal", "sagittal" or "axial". None takes coronal, or the images' own plane.
+            criterion: "information" takes the slice that best pins down the weights, or the target, given what the
+                image shows there. "motion" is the paper's criterion: the most head-foot motion.
+            target: A point or (n, 3) points in LPS mm, or one label, in the reference; only for "information".
+
+        Returns:
+            The slice, with every position's score.
+
+        Raises:
+            RespMotionError: If a choice is unknown, the model holds only planes of another orientation, or the target
+                is empty, outside the reference, of several labels or given with "motion".
         """
         points = None if target is None else self.target_points(target, self.reference_index)
         return choose_plane(self.reference, self.basis, PlaneOptions(plane, criterion), points)
@@ -180,9 +249,20 @@ class MotionModel:
     def updated(
         self, volumes: Series | Iterable[sitk.Image], *, modes: int | None = None, progress: Progress | None = None
     ) -> MotionModel:
-        """A new model that has learned from these volumes too. Only they are registered, as the first ones were.
+        """Learn from more volumes. Only they are registered, as the first ones were.
 
-        A count of modes that was chosen is kept, unless `modes` gives another.
+        Args:
+            volumes: The new frames, on the reference's grid.
+            modes: How many modes to use. None keeps a count that was chosen, and otherwise chooses anew.
+            progress: Called with the fraction done and a message. Return False to cancel.
+
+        Returns:
+            A new model, of the old frames followed by the new.
+
+        Raises:
+            RespMotionError: If a volume is blank, not finite or on another grid, or `modes` is out of range or more
+                than the frames give.
+            Cancelled: If `progress` returns False.
         """
         modes = ModelOptions(modes).modes or self.chosen_modes
         region = (self.body.astype(np.float32), self.grid) if self.limited else None
@@ -205,7 +285,14 @@ class MotionModel:
         )
 
     def save(self, path: Source) -> None:
-        """Write the model as one file, whole or not at all."""
+        """Write the model as one file, whole or not at all.
+
+        Args:
+            path: The file, usually ending in `.npz`, or an open binary file.
+
+        Raises:
+            RespMotionError: If the file cannot be written.
+        """
         arrays = {
             "reference": sitk.GetArrayViewFromImage(self.reference),
             "reference_grid": pack_grid(Grid.of(self.reference)),
@@ -221,7 +308,17 @@ class MotionModel:
 
 
 def load_model(path: Source) -> MotionModel:
-    """The model that `MotionModel.save` wrote."""
+    """Read the model that `MotionModel.save` wrote.
+
+    Args:
+        path: The file, or an open binary file.
+
+    Returns:
+        The model.
+
+    Raises:
+        RespMotionError: If the file is missing, damaged, not a model file, or of a newer format.
+    """
     with read_archive(path, "model") as stored:
         reference = unpack_grid(stored["reference_grid"]).image(stored["reference"])
         mean, modes = (np.ascontiguousarray(stored[name], np.float32) for name in ("mean", "modes"))
@@ -243,9 +340,21 @@ def load_model(path: Source) -> MotionModel:
 
 
 def build_model(motion: Motion, modes: int | None = None, *, progress: Progress | None = None) -> MotionModel:
-    """The PCA model of a motion (King et al., 2012, section 2.3).
+    """Build the PCA model of a motion (King et al., 2012, section 2.3).
 
-    By default it uses the modes that explain 99.5% of the variance, and any other of 0.25 mm or more; 8 at most.
+    Args:
+        motion: The motion of frames from all through a breath; best with 20 or more.
+        modes: How many modes to use. None takes those that explain 99.5% of the variance, and any other of 0.25 mm or
+            more; 8 at most.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The model.
+
+    Raises:
+        RespMotionError: If `motion` is not a `Motion`, has fewer than 3 frames or shows no motion, or `modes` is out of
+            range or more than the frames give.
+        Cancelled: If `progress` returns False.
     """
     if not isinstance(motion, Motion):
         raise RespMotionError(f"Expected a Motion, found {type(motion).__name__}. Call register first.")

@@ -14,12 +14,19 @@ _NEGLIGIBLE = 1e-4  # of the first mode's spread: below this a mode is float32's
 
 
 class Components(NamedTuple):
-    """fields ~ mean + weights @ modes. Each mode moves the counted nodes by 1 mm RMS, so weights are mm."""
+    """fields ~ mean + weights @ modes. Each mode moves the counted nodes by 1 mm RMS, so weights are mm.
 
-    mean: Array  # [k, j, i, components]
-    modes: Array  # [mode, k, j, i, components]
-    weights: Array  # [frame, mode]
-    total_variance: float  # mm^2, over all modes, kept or not
+    Attributes:
+        mean: The mean field, as [k, j, i, component] in mm.
+        modes: [mode, k, j, i, component], in mm for each mm of weight.
+        weights: [frame, mode], in mm.
+        total_variance: In mm^2, over all modes, kept or not.
+    """
+
+    mean: Array
+    modes: Array
+    weights: Array
+    total_variance: float
 
     @property
     def variances(self) -> Array:
@@ -27,7 +34,14 @@ class Components(NamedTuple):
         return np.sum(self.weights**2, axis=0) / (len(self.weights) - 1)
 
     def fields(self, count: int | None = None) -> Array:
-        """The frames' fields, as the first `count` modes give them."""
+        """Put the frames' fields together again.
+
+        Args:
+            count: How many of the first modes to use. None uses all.
+
+        Returns:
+            The fields as those modes give them: [frame, k, j, i, component] in mm.
+        """
         return self.mean + np.tensordot(self.weights[:, :count].astype(np.float32), self.modes[:count], 1)
 
 

@@ -40,7 +40,20 @@ class Technique(ABC):
 
     @abstractmethod
     def estimate(self, image: sitk.Image | None = None, surrogate: ArrayLike | None = None) -> Deformation:
-        """The motion now: from a slice, or from the surrogate's values so far, of which the last three are used."""
+        """Estimate the motion now. Each technique uses one of the two arguments, and ignores the other.
+
+        Args:
+            image: A slice, for a technique that is driven by the image.
+            surrogate: The surrogate's values so far, a frame apart and in the unit that the technique learned from. The
+                last three are used.
+
+        Returns:
+            The deformation from the reference to now.
+
+        Raises:
+            RespMotionError: If the slice or the three values that it needs are missing, or `Tracker.update` refuses the
+                slice.
+        """
 
 
 class _ByImage(Technique):
@@ -149,5 +162,23 @@ def build_technique(
     modes: int | None = None,
     progress: Progress | None = None,
 ) -> Technique:
-    """An average cycle or a PCA model, driven by a surrogate or by a slice. `name` is one of `TECHNIQUES`."""
+    """Build an average cycle or a PCA model, driven by a surrogate or by a slice (King et al., 2012, section 3.1).
+
+    Args:
+        motion: The motion of the frames to learn from, in the order of acquisition.
+        name: "cycle-surrogate", "cycle-image", "pca-surrogate" or "pca-image".
+        surrogate: A trace on the frames' clock, one value for each frame, or None for the 1-D navigator. It rises on
+            breathing in, in any unit. "pca-image" does not use it.
+        modes: How many modes "pca-image" uses. None chooses. The others do not use it.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The technique, whose `estimate` gives the motion.
+
+    Raises:
+        RespMotionError: If the name is unknown; there are fewer than 6 frames; the surrogate does not give a finite
+            value for each, or never varies; the navigator is needed and the motion has no frames; or `modes` is more
+            than the frames give.
+        Cancelled: If `progress` returns False.
+    """
     return Training(motion, surrogate, progress).technique(name, range(len(motion)), modes)

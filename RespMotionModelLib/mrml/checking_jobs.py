@@ -68,5 +68,5 @@ class CheckingJobs(Jobs):
 
             self._run(write_validation, validation, report)
         means = validation.means()
-        columns = {key: [row[key] for row in means.values()] for key in MEASURES}
+        columns: dict[str, Any] = {key: [row[key] for row in means.values()] for key in MEASURES}
         return add_table(self.scene, {"technique": list(means), **columns}, "Validation", transforms=transforms)

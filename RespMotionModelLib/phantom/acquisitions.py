@@ -21,7 +21,20 @@ class Subject(Protocol):
 
 
 def multi_slice_cine(subject: Subject, grid: Grid = STACK, *, frames: int = 32, rate: float = 3.0) -> Series:
-    """`frames` slices at each k of the grid in turn, at `rate` a second. The first two at each are brighter."""
+    """Simulate a cine at each position of a stack in turn, as `sort_slices` takes it.
+
+    Args:
+        subject: A `Phantom`, or anything else with its `image(time, grid=)`.
+        grid: The stack. Each k is a position.
+        frames: How many slices to acquire at each position. The first two are brighter.
+        rate: Slices a second.
+
+    Returns:
+        The single slices in the order of acquisition, with their times in seconds. Each is made on demand.
+
+    Raises:
+        RespMotionError: If `frames` is 0.
+    """
     times = np.arange(frames * grid.size[2]) / rate + _PAUSE * np.arange(grid.size[2]).repeat(frames)
 
     def frame(index: int) -> sitk.Image:
@@ -42,10 +55,19 @@ def stitched_phases(
     seed: int = 0,
     noise: float = 1.0,
 ) -> tuple[Series, Phantom]:
-    """One regular breath from end-exhale on, with artefacts, and the phantom that shows it without.
+    """Simulate the sorted phases of one regular breath from end-exhale on, with artefacts.
 
-    The share `wrong` of the slabs, of `slab` slices each, come from a breath half as deep or half as deep again.
-    With `same_breath`, as in cine 4D-CT, all phases of a slab come from one breath.
+    Args:
+        grid: The volumes' grid, with the slices across k.
+        phases: How many evenly spaced phases to make.
+        slab: The number of slices in a slab.
+        wrong: The share of the slabs that come from a breath half as deep or half as deep again.
+        same_breath: Whether all phases of a slab come from one breath, as in cine 4D-CT.
+        seed: Sets the vessels, the noise and which slabs are wrong.
+        noise: A factor on the noise; 0 turns it off.
+
+    Returns:
+        The phases, and the phantom that shows the breath without artefacts.
     """
     patients = [Phantom(breathing=Breathing("regular", scale=scale), seed=seed, noise=noise) for scale in (1, 0.5, 1.5)]
     random, slabs = np.random.default_rng([seed, 3]), -(-grid.size[2] // slab)

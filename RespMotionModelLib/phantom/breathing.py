@@ -1,13 +1,15 @@
 """The phantom's breathing: how far the diaphragm and the chest have moved at any time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.grid import Array
 from ..errors import RespMotionError, require_choice
+
+PatternName = Literal["normal", "fast", "deep", "regular", "irregular"]
 
 
 class Pattern(NamedTuple):
@@ -19,7 +21,7 @@ class Pattern(NamedTuple):
     spread: float  # relative standard deviation of the depth, from breath to breath
 
 
-PATTERNS = {
+PATTERNS: dict[PatternName, Pattern] = {
     "normal": Pattern(depth=15.0, period=4.0, chest=1.0, spread=0.15),
     "fast": Pattern(depth=10.0, period=2.1, chest=1.4, spread=0.2),
     "deep": Pattern(depth=32.0, period=6.0, chest=1.5, spread=0.12),
@@ -36,12 +38,28 @@ _CHEST_LAG = 0.25  # seconds
 class Breathing:
     """Breaths of the form sin^4, each with its own depth, period, baseline and share of chest motion.
 
-    `patterns` follow each other and share `duration` seconds equally; the last goes on for as long again. Time 0 is
-    end-exhale and at rest. `scale` multiplies every depth.
+    Time 0 is end-exhale and at rest.
+
+    Args:
+        patterns: One or several of "normal", "fast", "deep", "regular" and "irregular", which follow each other.
+        duration: The seconds that the patterns share equally. The last goes on for as long again.
+        seed: Sets how the breaths vary.
+        scale: A factor on every depth.
+
+    Attributes:
+        period: The mean length of a breath, in seconds.
+
+    Raises:
+        RespMotionError: If there is no pattern, one is unknown, or the duration is not above 0 and at most 100,000 s.
     """
 
     def __init__(
-        self, patterns: str | Sequence[str] = "normal", *, duration: float = 120.0, seed: int = 0, scale: float = 1.0
+        self,
+        patterns: PatternName | Sequence[PatternName] = "normal",
+        *,
+        duration: float = 120.0,
+        seed: int = 0,
+        scale: float = 1.0,
     ) -> None:
         names = [patterns] if isinstance(patterns, str) else list(patterns)
         for name in names:
@@ -63,15 +81,36 @@ class Breathing:
         self.period = float(np.diff(starts).mean())
 
     def phase(self, times: ArrayLike) -> Array:
-        """Breaths since time 0: whole at end-exhale, and a half at end-inhale."""
+        """Count the breaths.
+
+        Args:
+            times: Moments in seconds, of any shape.
+
+        Returns:
+            Breaths since time 0 at each: whole at end-exhale, and a half at end-inhale.
+        """
         return np.interp(np.asarray(times, float), self._starts, np.arange(len(self._starts)))
 
     def depth(self, times: ArrayLike) -> Array:
-        """How many mm the diaphragm has fallen."""
+        """The true breathing signal.
+
+        Args:
+            times: Moments in seconds, of any shape.
+
+        Returns:
+            How many mm the diaphragm has fallen at each.
+        """
         return self._wave(times, self._depth) + np.interp(np.asarray(times, float), self._starts[:-1], self._baseline)
 
     def state(self, time: float) -> Array:
-        """The chest's rise, the right side's lead over the left, and the depth at each of `LAGS` ago."""
+        """All that sets the phantom's shape at one moment.
+
+        Args:
+            time: The moment, in seconds.
+
+        Returns:
+            The chest's rise, the right side's lead over the left, and the depth at each of `LAGS` ago, in mm.
+        """
         chest = self._wave(time - _CHEST_LAG, self._depth * self._chest)
         return np.array([chest, self._wave(time, self._depth * self._side), *self.depth(time - LAGS)])
 

@@ -20,7 +20,21 @@ _MOMENTS_A_FRAME = 3
 def pet_frames(
     phantom: Phantom, starts: ArrayLike, duration: float, *, counts: float | None = 1e6, seed: int = 0
 ) -> Series:
-    """Frames that begin at `starts` and last `duration` seconds, with Poisson noise for `counts` events in each."""
+    """Simulate reconstructed PET frames, with the motion during each, blur and Poisson noise.
+
+    Args:
+        phantom: The patient.
+        starts: When each frame begins, in seconds.
+        duration: How many seconds each lasts; 0 freezes the motion.
+        counts: The expected number of events in each frame, which sets the noise. None gives no noise.
+        seed: Sets the noise.
+
+    Returns:
+        Frames of relative activity on `PET_GRID`, each made on demand.
+
+    Raises:
+        RespMotionError: If there are no starts, or one is not finite.
+    """
     times = np.asarray(starts, float)
 
     def frame(index: int) -> sitk.Image:

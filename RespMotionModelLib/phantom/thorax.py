@@ -1,6 +1,7 @@
 """The breathing thorax, as a scanner would see it, with the truth beside it."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,9 +11,13 @@ from ..core.grid import Array, Grid, as_points
 from ..core.kernels.threads import run_in_slabs
 from ..core.series import Series
 from ..errors import RespMotionError, require_choice
+from ..options import PlaneName
 from .anatomy import CONTRASTS, LESION_CENTRE, ORGANS, TISSUES, draw, make_texture
 from .breathing import Breathing
 from .kinematics import carry
+
+Contrast = Literal["mri", "navigator", "ct", "pet", "attenuation"]
+Organ = Literal["body", "lungs", "liver", "lesion"]
 
 PAPER_SIZE = (300, 49, 333)
 """The volumes of King et al. (2012): 1.5 x 5 x 1.5 mm voxels."""
@@ -26,8 +31,18 @@ _SAMPLE_SPACING = 2.5  # mm between the samples that are averaged across a thick
 class Phantom:
     """A thorax with lungs, liver, ribs and a lesion, whose motion is known exactly.
 
-    `size` cuts the fixed 450 x 245 x 500 mm field of view into voxels. `seed` sets the vessels and the noise, and the
-    breaths too unless `breathing` is given. `noise` scales the noise; 0 turns it off.
+    Args:
+        size: The number of voxels along L, P and S, into which the fixed 450 x 245 x 500 mm field of view is cut.
+        breathing: Its breaths. None gives normal ones.
+        seed: Sets the vessels and the noise, and the breaths too unless `breathing` is given.
+        noise: A factor on the noise; 0 turns it off.
+
+    Attributes:
+        grid: The grid of its volumes.
+        breathing: Its breaths.
+
+    Raises:
+        RespMotionError: If the size is not three numbers from 1 to 1024.
     """
 
     def __init__(
@@ -48,8 +63,20 @@ class Phantom:
         """The same patient and breaths, on a perfect scanner."""
         return Phantom(self.grid.size, breathing=self.breathing, seed=self._seed, noise=0)
 
-    def image(self, time: float, *, grid: Grid | None = None, contrast: str = "mri") -> sitk.Image:
-        """A scan at `time`, on any grid. MRI has coil shading, Rician noise and, as a navigator, flicker."""
+    def image(self, time: float, *, grid: Grid | None = None, contrast: Contrast = "mri") -> sitk.Image:
+        """Scan the phantom. MRI has coil shading, Rician noise and, as a navigator, flicker.
+
+        Args:
+            time: The moment, in seconds.
+            grid: Any grid. None takes the phantom's own.
+            contrast: "mri", "navigator", "ct" (HU), "pet" (relative activity) or "attenuation" (1/cm at 511 keV).
+
+        Returns:
+            The scan: int16 for MRI and CT, and float32 without noise for the other two.
+
+        Raises:
+            RespMotionError: If the contrast is unknown.
+        """
         require_choice("contrast", contrast, CONTRASTS)
         grid = grid or self.grid
         voxels = self._draw(time, grid, CONTRASTS[contrast], grain=0.04)
@@ -66,36 +93,106 @@ class Phantom:
             return grid.image(voxels)
         return grid.image(np.rint(voxels).astype(np.int16))
 
-    def series(self, times: ArrayLike, *, grid: Grid | None = None, contrast: str = "mri") -> Series:
-        """Scans at these times, each drawn when it is asked for."""
+    def series(self, times: ArrayLike, *, grid: Grid | None = None, contrast: Contrast = "mri") -> Series:
+        """Scan the phantom several times.
+
+        Args:
+            times: The moments, in seconds.
+            grid: Any grid. None takes the phantom's own.
+            contrast: As for `image`.
+
+        Returns:
+            A scan at each time, drawn when it is asked for.
+
+        Raises:
+            RespMotionError: If there are no times, or one is not finite. An unknown contrast is refused when a frame is
+                drawn.
+        """
         seconds = np.asarray(times, float)
         return Series.on_demand(lambda n: self.image(seconds[n], grid=grid, contrast=contrast), len(seconds), seconds)
 
-    def plane(self, name: str = "coronal", *, through: ArrayLike = LESION_CENTRE, thickness: float = 10.0) -> Grid:
-        """The grid of a navigator slice of 1.5 mm pixels through a point."""
+    def plane(
+        self, name: PlaneName = "coronal", *, through: ArrayLike = LESION_CENTRE, thickness: float = 10.0
+    ) -> Grid:
+        """Place a navigator slice.
+
+        Args:
+            name: "coronal", "sagittal" or "axial".
+            through: A point in the slice, as (3,) in LPS mm; by default the lesion's centre at rest.
+            thickness: In mm.
+
+        Returns:
+            The slice's grid, of 1.5 mm pixels.
+
+        Raises:
+            RespMotionError: If the name is unknown.
+        """
         fine = _FIELD_OF_VIEW.resized(np.round(_FIELD_OF_VIEW.extent / 1.5))
         axis = fine.axis_across(name)
         return fine.slice_at(axis, fine.indices_at(through)[axis], thickness)
 
-    def mask(self, organ: str, time: float, *, grid: Grid | None = None) -> sitk.Image:
-        """The true label image of the body, lungs, liver or lesion."""
+    def mask(self, organ: Organ, time: float, *, grid: Grid | None = None) -> sitk.Image:
+        """The true label image of an organ.
+
+        Args:
+            organ: "body", "lungs", "liver" or "lesion".
+            time: The moment, in seconds.
+            grid: Any grid. None takes the phantom's own.
+
+        Returns:
+            1 in the organ, and 0 elsewhere.
+
+        Raises:
+            RespMotionError: If the organ is unknown.
+        """
         require_choice("organ", organ, ORGANS)
         grid = grid or self.grid
         share = self._draw(time, grid, [tissue in ORGANS[organ] for tissue in range(len(TISSUES))], grain=0.0)
         return grid.image((share > 0.5).astype(np.uint8))
 
-    def points(self, *organs: str, time: float, count: int = 5000) -> Array:
-        """Up to `count` points, spread at random over the organs as they lie at `time`."""
+    def points(self, *organs: Organ, time: float, count: int = 5000) -> Array:
+        """Spread points at random over organs.
+
+        Args:
+            *organs: One or more of "body", "lungs", "liver" and "lesion".
+            time: The moment at which the organs are taken, in seconds.
+            count: The most points to give.
+
+        Returns:
+            (n, 3) points in LPS mm.
+
+        Raises:
+            RespMotionError: If an organ is unknown.
+        """
         grid = _FIELD_OF_VIEW.resized((113, 61, 125))
         inside = np.any([sitk.GetArrayFromImage(self.mask(organ, time, grid=grid)) for organ in organs], axis=0)
         return np.random.default_rng(self._seed).permutation(grid.points()[inside])[:count]
 
     def lesion(self, time: float) -> Array:
-        """The centre of the lesion."""
+        """Find where the lesion truly is.
+
+        Args:
+            time: The moment, in seconds.
+
+        Returns:
+            Its centre, as (3,) in LPS mm.
+        """
         return self.move_points(LESION_CENTRE, 0.0, time)
 
     def move_points(self, points: ArrayLike, start: float, end: float) -> Array:
-        """Where the tissue at these points at time `start` truly is at time `end`."""
+        """Move points by the true motion.
+
+        Args:
+            points: (n, 3) points in LPS mm.
+            start: The time at which the tissue is at these points, in seconds.
+            end: The time to move it to, in seconds.
+
+        Returns:
+            Where it is then, as (n, 3) in LPS mm.
+
+        Raises:
+            RespMotionError: If the points are not rows of three finite numbers.
+        """
         moved = as_points(points)
         carry(moved.reshape(-1, 3), self.breathing.state(start), self.breathing.state(end))
         return moved

@@ -13,6 +13,7 @@ from PIL import Image
 from ..core.grid import PLANE_NORMALS, Array, Grid
 from ..core.images import intensity_range, voxels_of
 from ..core.kernels.warping import sample
+from ..options import PlaneName
 
 # Rightwards and downwards on the page, in LPS, as radiologists view each plane.
 _PAGE = {"coronal": ((1, 0, 0), (0, 0, -1)), "sagittal": ((0, 1, 0), (0, 0, -1)), "axial": ((1, 0, 0), (0, 1, 0))}
@@ -22,7 +23,7 @@ _PIXELS = 300  # along the longer side
 class Section:
     """An upright sagittal, coronal or axial cut through a grid, at a point. Separate planes show as they lie."""
 
-    def __init__(self, volume: Grid, plane: str, through: ArrayLike) -> None:
+    def __init__(self, volume: Grid, plane: PlaneName, through: ArrayLike) -> None:
         if volume.plane_axis is not None:
             plane = volume.plane_name
             index = volume.indices_at(through)[volume.plane_axis]

@@ -11,7 +11,15 @@ from .pictures import Section, as_gif, as_png, new_figure, show
 
 
 def write_synthesis_report(review: SynthesisReview, path: PathLike) -> None:
-    """Write one self-contained HTML file."""
+    """Write a review of synthetic phases as one self-contained HTML file.
+
+    Args:
+        review: The result of `review_synthesis`.
+        path: The file.
+
+    Raises:
+        RespMotionError: If the file cannot be written.
+    """
     page = Page("Synthetic 4-D images")
     section = Section(review.original.grid, "sagittal", review.centre)
     before, after = (

@@ -8,16 +8,25 @@ from ..core.body import busiest_point
 from ..core.grid import PLANE_NORMALS, Array, Grid
 from ..io.atomic import PathLike, whole_files
 from ..io.tables import write_table
-from ..validation.leave_one_out import MEASURES, UNCORRECTED, Validation
+from ..options import PlaneName
+from ..validation.leave_one_out import MEASURES, UNCORRECTED, Measure, Validation
 from .page import Page, number
 from .pictures import Section, as_png, new_figure, overlay, show
 
 _LEAST_DICE = 0.8
-_COMPARED = ("surface_rms_mm", "dice", "landmark_error_mm", "field_error_mm", "ncc")
+_COMPARED: tuple[Measure, ...] = ("surface_rms_mm", "dice", "landmark_error_mm", "field_error_mm", "ncc")
 
 
 def write_validation(validation: Validation, folder: PathLike) -> None:
-    """Write `report.html`, `frames.csv` and `positions.csv`."""
+    """Write `report.html`, `frames.csv` and `positions.csv`.
+
+    Args:
+        validation: The result of `validate`.
+        folder: Where to write. It is made if need be.
+
+    Raises:
+        RespMotionError: If the folder cannot be written to.
+    """
     html = _page(validation).html()
     with whole_files(folder) as scratch:
         write_table(validation.table, scratch / "frames.csv")
@@ -37,13 +46,13 @@ def tolerances(validation: Validation) -> Iterator[tuple[str, str, str, str]]:
     yield _check("least_jacobian", "above 0", least, least > 0)
 
 
-def _check(key: str, limit: str, value: float, passed: bool) -> tuple[str, str, str, str]:
+def _check(key: Measure, limit: str, value: float, passed: bool) -> tuple[str, str, str, str]:
     return MEASURES[key], limit, number(value, 3), "not measured" if np.isnan(value) else "pass" if passed else "FAIL"
 
 
 def _page(validation: Validation) -> Page:
     page, plane = Page("Motion model: leave-one-out validation"), validation.plane
-    *others, main = validation.techniques
+    main = validation.techniques[-1]
     names, means = (UNCORRECTED, *validation.techniques), validation.means()
     page.section(
         "Accuracy",
@@ -64,7 +73,7 @@ def _page(validation: Validation) -> Page:
     page.table(("", "Limit", "Found", "Verdict"), tolerances(validation))
 
     page.section("Paired t-tests", f"Two-tailed p-values for {main} against each of the others.")
-    rivals = (UNCORRECTED, *others)
+    rivals = validation.compared[:-1]
     page.table(
         ("", *rivals),
         ([MEASURES[key], *(_p(validation.p_value(main, name, key)) for name in rivals)] for key in _COMPARED),
@@ -91,7 +100,7 @@ def _p(value: float) -> str:
 
 
 def _spread(validation: Validation) -> bytes:
-    names = (UNCORRECTED, *validation.techniques)
+    names = validation.compared
     keys = [key for key in _COMPARED if np.isfinite(validation.table[key]).any()][:3]
     figure = new_figure(10.5, 2.6)
     for axes, key in zip(figure.subplots(1, len(keys), sharey=True), keys, strict=True):
@@ -118,7 +127,7 @@ def _positions(validation: Validation) -> bytes:
 def _overlays(validation: Validation) -> bytes:
     example, grid = validation.example, Grid.of(validation.reference)
     busiest = busiest_point(np.abs(example.deformation.field[..., 2]), example.deformation.grid)
-    planes = ("coronal", "sagittal") if grid.plane_axis is None else (grid.plane_name,)
+    planes: tuple[PlaneName, ...] = ("coronal", "sagittal") if grid.plane_axis is None else (grid.plane_name,)
     sections = [Section(grid, plane, busiest) for plane in planes]
     figure = new_figure(10.5, 4)
     panels = iter(

@@ -29,12 +29,27 @@ def remodel(
     temporal_weight: float = RemodelOptions.temporal_weight,
     progress: Progress | None = None,
 ) -> Motion:
-    """A clean motion from that of the evenly spaced phases of one breath. Anything else is refused.
+    """Make a clean motion from that of sorted phases, which has their artefacts.
 
-    `plane` is the orientation in which the slices were acquired; by default that of the thickest voxel dimension.
-    "slabs" takes the options `harmonics` and `modes`. "polynomial" is the published method, and takes `degree`,
-    `spatial_degree`, `temporal_weight` and `modes`. The result's `notes` give the "amplitude_kept", as a share, and
-    whether the frames were at hand to be searched for wrong slices: "slices_checked".
+    Args:
+        motion: The motion of the evenly spaced phases of one whole breath, in order.
+        method: "slabs" mends slabs that came from other breaths. "polynomial" is the published method.
+        plane: The orientation in which the slices were acquired. None takes that of the thickest voxel dimension.
+        modes: How many principal modes to keep, in either method.
+        harmonics: For "slabs", how many harmonics of the cycle to keep. None chooses by the artefacts.
+        degree: For "polynomial", the degree of the fit over the phases.
+        spatial_degree: For "polynomial", the degree of the fit along image lines.
+        temporal_weight: For "polynomial", the share of the fit over the phases; that along lines has the rest.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The clean motion. Its `notes` give the "amplitude_kept", as a share, and whether the frames were at hand to be
+        searched for wrong slices: "slices_checked".
+
+    Raises:
+        RespMotionError: If `motion` is not a `Motion` of one whole breath, has too few phases for the harmonics or the
+            degree, or an option is out of range or belongs to the other method.
+        Cancelled: If `progress` returns False.
     """
     options = RemodelOptions(method, plane, modes, harmonics, degree, spatial_degree, temporal_weight)
     if not isinstance(motion, Motion):

@@ -28,20 +28,26 @@ _FEWEST_FRAMES = 4  # at a position
 class Sorting:
     """How the slices were sorted. The first five arrays have an entry for each slice that was used, in time order.
 
-    Unless the slices are `timed`, the times, the peaks and the period count slices, not seconds.
+    Attributes:
+        slices: The slice's index in the input.
+        times: When it was acquired, in seconds.
+        positions: Its index k in the volumes.
+        signal: Its breathing signal, which rises on breathing in: in a trace's unit, or else from about 0 to 1.
+        phases: Its phase from 0 to 1, where 0 is end-inhale.
+        peaks: The times of end-inhale, in seconds.
+        period: The usual length of a breath, in seconds.
+        chosen: [phase, position]: which of the entries fills it.
+        timed: Whether the slices had times. If not, `times`, `peaks` and `period` count slices, not seconds.
     """
 
     slices: Array
-    """The slice's index in the input."""
     times: Array
     positions: Array
     signal: Array
     phases: Array
     peaks: Array
-    """The times of end-inhale."""
     period: float
     chosen: Array
-    """[phase, position]: which of the entries fills it."""
     timed: bool
 
     @property
@@ -56,12 +62,12 @@ class Sorting:
         return int(np.argmin(np.median(self.signal[self.chosen], axis=1)))
 
     def table(self) -> dict[str, Array]:
-        """A row for each slice that was used."""
+        """The columns "slice", "time" (seconds, if timed), "position", "signal" and "phase", for each slice used."""
         times = {"time": self.times} if self.timed else {}
         return {"slice": self.slices, **times, "position": self.positions, "signal": self.signal, "phase": self.phases}
 
     def peak_table(self) -> dict[str, Array]:
-        """A row for each end-inhale."""
+        """The columns "time" (seconds; "slice" if not timed) and "signal", with a row for each end-inhale."""
         return {peak_column(self.timed): self.peaks, "signal": np.interp(self.peaks, self.times, self.signal)}
 
 
@@ -71,7 +77,11 @@ def peak_column(timed: bool) -> str:
 
 
 class SortedSeries(Series):
-    """The volumes of one breath, from end-inhale on, with the `sorting` that made them."""
+    """The volumes of one breath, from end-inhale on. `sort_slices` makes one.
+
+    Attributes:
+        sorting: How they were made from the slices.
+    """
 
     def __init__(self, volumes: Iterable[sitk.Image], sorting: Sorting) -> None:
         count = len(sorting.chosen)
@@ -89,12 +99,26 @@ def sort_slices(
     drop: int = SortOptions.drop,
     progress: Progress | None = None,
 ) -> SortedSeries:
-    """Volumes at evenly spaced phases. Phase 0 is end-inhale, and `.sorting.end_exhale` says which is end-exhale.
+    """Sort multi-slice cine into volumes at evenly spaced phases.
 
-    `surrogate` is "image", the body's "area", or a trace on the slices' clock. `bins` is "phase" or "amplitude".
-    `peaks` replaces the times of end-inhale that were found, or their slice numbers if the slices have no times.
-    The first `drop` frames at each position, which have not
-    reached a steady state, are left out.
+    Args:
+        slices: Parallel single slices, with a breath or more at each position. Without times, they are taken to be in
+            order.
+        phases: How many volumes to make.
+        surrogate: What to sort by: the main change in the "image", the body's "area", or a trace on the slices' clock.
+        bins: "phase" for equal steps of time, or "amplitude" for equal steps of depth.
+        peaks: Replaces the times of end-inhale that were found: seconds, or slice numbers if the slices have no times.
+        drop: How many of the first frames at each position, which have not reached a steady state, to leave out.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The volumes. Phase 0 is end-inhale, and `.sorting.end_exhale` says which is end-exhale.
+
+    Raises:
+        RespMotionError: If the slices do not form one even stack, or most share their time; a position has less than a
+            breath; the signal shows no breathing or fewer than 2 peaks; the trace cannot be matched to the slices;
+            `peaks` comes with amplitude bins; or an option is out of range.
+        Cancelled: If `progress` returns False.
     """
     SortOptions(phases, SortOptions.surrogate if isinstance(surrogate, Trace) else surrogate, bins, drop)
     if peaks is not None and bins == "amplitude":

@@ -27,12 +27,24 @@ def synthesize(
     jacobian: bool = SynthesizeOptions.jacobian,
     progress: Progress | None = None,
 ) -> Series:
-    """The anatomy in each phase of a motion that spans one breath.
+    """Move one anatomy to each phase of a motion that spans one breath.
 
-    The anatomy is a robust average of all phases, or else `image`: any scan of the reference state, whose grid and
-    pixel type are kept. `phases` is a count, or positions in the cycle from 0 (the first frame) to 1. `jacobian=True`
-    makes tissue that expands darker in proportion, as for density. The result's `notes` are the motion's, with
-    "frames_averaged": 1 for another scan, and for a motion without its frames, whose reference is then the anatomy.
+    Args:
+        motion: The motion of evenly spaced phases, usually from `remodel`.
+        image: Any scan of the reference state, whose grid and pixel type are kept. None takes a robust average of all
+            phases, or the reference for a motion without its frames.
+        phases: A count, or positions in the cycle from 0 (the first frame) to 1. None gives those that were acquired.
+        jacobian: Whether tissue that expands gets darker in proportion, as for density.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The synthetic phases. Their `notes` are the motion's, with "frames_averaged": 1 for another scan, and for a
+        motion without its frames.
+
+    Raises:
+        RespMotionError: If `phases` is out of range, or the image is not 3-D with finite grey values or lies wholly
+            outside the motion.
+        Cancelled: If `progress` returns False.
     """
     places = _places(phases, len(motion))
     SynthesizeOptions(jacobian=jacobian)

@@ -20,7 +20,12 @@ _STILL = 0.02  # mm; the correlation of less motion than this means nothing
 
 
 class Agreement(NamedTuple):
-    """Along one direction: the correlation of two trajectories, and their mean difference in mm, once centred."""
+    """How well two trajectories agree along one direction.
+
+    Attributes:
+        cc: Their correlation, from -1 to 1.
+        d: Their mean absolute difference in mm, once each is centred.
+    """
 
     cc: float
     d: float
@@ -35,9 +40,23 @@ def track_template(
     search: float = 35.0,
     progress: Progress | None = None,
 ) -> Array:
-    """Where the tissue at `point` of a frame is in every frame, as (frames, 3), by cross-correlation.
+    """Follow the tissue at a point through the frames, by cross-correlation. In a cine it moves in the plane.
 
-    The template reaches `radius` mm from the point, and is sought within `search` mm. In a cine it moves in the plane.
+    Args:
+        series: Frames on one grid.
+        point: The template's centre, as (3,) in LPS mm.
+        frame: The index of the frame that the point is in.
+        radius: How far the template reaches from the point, in mm.
+        search: How far from the point it is sought, in mm.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        Where that tissue is in every frame, as (frames, 3) in LPS mm.
+
+    Raises:
+        RespMotionError: If `point` is not one point within the frames, the image is blank around it, `frame` names
+            none, `radius` or `search` is not positive, or a frame is blank, not finite or on another grid.
+        Cancelled: If `progress` returns False.
     """
     grid, centre = series.grid, as_points(point).reshape(-1)
     if centre.shape != (3,) or grid.distance_outside(centre) > 5 or not min(radius, search) > 0:
@@ -90,7 +109,19 @@ def _best_match(voxels: Array, template: Array) -> tuple[int, ...]:
 
 
 def average_cycle(times: ArrayLike | None, positions: ArrayLike, phases: int = 10) -> Array:
-    """The mean breath of a cine's trajectory, as (phases, 3), from end-inhale on."""
+    """Average the breaths of a cine's trajectory.
+
+    Args:
+        times: Each frame's time in seconds.
+        positions: The trajectory, as (frames, 3) in LPS mm.
+        phases: How many evenly spaced phases to give.
+
+    Returns:
+        The mean breath from end-inhale on, as (phases, 3) in LPS mm.
+
+    Raises:
+        RespMotionError: If `times` is None, the positions are not finite points, or they show no breathing.
+    """
     if times is None:
         raise RespMotionError("The cine has no times, so its breaths cannot be found. Give the series times.")
     seconds, points = np.asarray(times, float), as_points(positions)
@@ -103,7 +134,18 @@ def average_cycle(times: ArrayLike | None, positions: ArrayLike, phases: int = 1
 
 
 def compare_trajectories(first: ArrayLike, second: ArrayLike) -> dict[str, Agreement]:
-    """CC and D for SI, AP and ML. They are NaN along a direction in which either never moves, as across a cine."""
+    """Compare two trajectories over the same phases.
+
+    Args:
+        first: One, as (phases, 3) in LPS mm.
+        second: The other, likewise.
+
+    Returns:
+        CC and D for "SI", "AP" and "ML". They are NaN along a direction in which either never moves, as across a cine.
+
+    Raises:
+        RespMotionError: If they are not finite points, or differ in shape.
+    """
     a, b = as_points(first), as_points(second)
     if a.shape != b.shape or a.ndim != 2:
         raise RespMotionError(

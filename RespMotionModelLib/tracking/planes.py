@@ -10,7 +10,7 @@ from ..core.images import intensity_range, voxels_of
 from ..core.kernels.filters import shrink, smooth
 from ..core.kernels.warping import resample, sample
 from ..errors import RespMotionError
-from ..options import PlaneOptions
+from ..options import Criterion, PlaneName, PlaneOptions
 from .basis import Basis
 from .slice_fit import INDEPENDENCE
 
@@ -22,13 +22,19 @@ _SLACK = 2.0  # mm; far more than the tracker allows, so that a few sharp edges 
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """The chosen slice of the reference, and the score of every slice across the same axis. Higher is better.
+    """The chosen slice of the reference, and the score of every slice across the same axis. `best_plane` makes one.
 
-    Positions are the L, P or S coordinate of a slice's centre, in mm.
+    Attributes:
+        name: "coronal", "sagittal" or "axial".
+        criterion: What the scores measure.
+        positions: The L, P or S coordinate of each slice's centre, in mm.
+        scores: One for each slice; higher is better. For "information", the factor by which the slice shrinks the
+            expected error; for "motion", its RMS head-foot motion in mm.
+        volume: The reference's grid.
     """
 
-    name: str
-    criterion: str
+    name: PlaneName
+    criterion: Criterion
     positions: Array
     scores: Array
     volume: Grid
@@ -40,6 +46,7 @@ class Plane:
 
     @property
     def position(self) -> float:
+        """The L, P or S coordinate of the chosen slice's centre, in mm."""
         return float(self.positions[self.index])
 
     @property
@@ -48,7 +55,18 @@ class Plane:
         return self.volume.slice_at(self.volume.axis_across(self.name), self.index)
 
     def cut(self, image: sitk.Image, index: int | None = None) -> sitk.Image:
-        """This slice, or the one at `index`, of a volume: a simulated navigator."""
+        """Simulate a navigator, by cutting a slice out of a volume.
+
+        Args:
+            image: The volume, on any grid.
+            index: Which slice of the reference to cut at. None takes the chosen one.
+
+        Returns:
+            A float32 image that is one voxel thick.
+
+        Raises:
+            RespMotionError: If the image is not 3-D with finite grey values.
+        """
         grid = self.grid if index is None else self.volume.slice_at(self.volume.axis_across(self.name), index)
         return grid.image(resample(voxels_of(image), Grid.of(image), grid))
 

@@ -13,20 +13,42 @@ WEIGHTS, DRIFT = slice(None, -3), slice(-3, None)
 
 
 class State(NamedTuple):
-    """Each mode's weight in mm of RMS motion, and the shift of the whole patient in LPS mm."""
+    """What the tracker estimates.
+
+    Attributes:
+        weights: Each mode's weight, in mm of RMS motion.
+        drift: The shift of the whole patient, as (3,) in LPS mm.
+    """
 
     weights: Array
     drift: Array = np.zeros(3)
 
     @staticmethod
     def of(vector: Array) -> State:
+        """Split a vector.
+
+        Args:
+            vector: The weights and then the drift, in mm.
+
+        Returns:
+            The state, which shares the vector's memory.
+        """
         return State(vector[WEIGHTS], vector[DRIFT])
 
     @property
     def vector(self) -> Array:
+        """The weights and then the drift, in mm."""
         return np.concatenate(self)
 
     def distance_to(self, other: State) -> float:
+        """Measure how much two states differ.
+
+        Args:
+            other: A state with as many modes.
+
+        Returns:
+            The distance between their vectors, in mm.
+        """
         return float(np.linalg.norm(self.vector - other.vector))
 
 

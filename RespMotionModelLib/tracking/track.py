@@ -22,9 +22,17 @@ _CLOCK = "clock_start"
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """The estimates of a series of slices, with a row for each. `Estimate` explains them, and `Series` the clock.
+    """The estimates of a series of slices, with a row for each. `track` and `read_track` make one.
 
-    `positions` says where the target's centre is, in LPS mm, if there is a target.
+    Attributes:
+        weights: [frame, mode], in mm of RMS motion.
+        drifts: The shift of the whole patient, as (frames, 3) in LPS mm.
+        ncc: Each slice's correlation with the model's prediction of it, from -1 to 1.
+        uncertainty: Each estimate's expected mean error, in mm.
+        applicable: A Boolean for each: False where the alarm sounded.
+        times: In seconds, or None where unknown.
+        start: The clock of `times`, as for a `Series`.
+        positions: Where the target's centre is, as (frames, 3) in LPS mm; None without a target.
     """
 
     weights: Array
@@ -41,7 +49,18 @@ class Track:
 
     @staticmethod
     def of(estimates: Sequence[Estimate], target: Array | None = None) -> Track:
-        """The track of these estimates, and of the centre of (n, 3) `target` points of the reference."""
+        """Gather estimates.
+
+        Args:
+            estimates: One for each slice, in order.
+            target: (n, 3) points of the reference in LPS mm, whose centre is followed.
+
+        Returns:
+            Their track. It has times only if every estimate has one.
+
+        Raises:
+            RespMotionError: If there are no estimates, or the target is not rows of three finite numbers.
+        """
         if not estimates:
             raise RespMotionError("Found no estimates. A track needs at least one.")
         names = ("weights", "drift", "ncc", "uncertainty", "applicable", "time")
@@ -57,7 +76,7 @@ class Track:
         )
 
     def table(self) -> dict[str, Array]:
-        """The columns, by name."""
+        """The columns by name, with a row for each slice. Times are in seconds, and vectors in LPS mm."""
         columns = {
             "frame": np.arange(len(self)),
             "time": self.times,
@@ -73,7 +92,18 @@ class Track:
 
     @staticmethod
     def from_table(table: Mapping[str, Any]) -> Track:
-        """The track in the columns that `table` gives, in any order."""
+        """Make a track from its table.
+
+        Args:
+            table: The columns that `Track.table` gives, by name and in any order.
+
+        Returns:
+            The track. `ncc` and `uncertainty` are NaN if their columns are missing.
+
+        Raises:
+            RespMotionError: If a column of weights, of drift or "applicable" is missing, or the last holds other than
+                yes or no in some form.
+        """
         weights = [f"weight_{mode + 1}" for mode in range(max(sum(name.startswith("weight_") for name in table), 1))]
         drifts, targets = (list(vector_columns(name, np.eye(3))) for name in ("drift", "target"))
         if missing := [name for name in (*weights, *drifts, "applicable") if name not in table]:
@@ -104,7 +134,17 @@ class Track:
         )
 
     def states(self, mode_count: int) -> list[State]:
-        """Each row's state, for a model of this many modes."""
+        """The rows, in the form that a model turns into deformations.
+
+        Args:
+            mode_count: How many modes the model uses.
+
+        Returns:
+            Each row's weights and drift, in mm.
+
+        Raises:
+            RespMotionError: If the track has another number of weights.
+        """
         if self.weights.shape[1] != mode_count:
             raise RespMotionError(f"The track does not have the model's {mode_count} weights. Track with it again.")
         return list(map(State, self.weights, self.drifts))
@@ -116,18 +156,41 @@ def vector_columns(name: str, rows: Array | None) -> dict[str, Array]:
 
 
 def track_table(estimates: Sequence[Estimate], target: Array | None = None) -> dict[str, Array]:
-    """A row for each estimate. With `target` points of the reference, it also says where their centre is."""
+    """Tabulate estimates.
+
+    Args:
+        estimates: One for each slice, in order.
+        target: (n, 3) points of the reference in LPS mm. The table then also says where their centre is.
+
+    Returns:
+        The columns of `Track.table` by name, with a row for each estimate.
+
+    Raises:
+        RespMotionError: If there are no estimates, or the target is not rows of three finite numbers.
+    """
     return Track.of(estimates, target).table()
 
 
 def read_track(path: PathLike) -> Track:
-    """The track in a CSV file from `respmotion track` or `respmotion live`."""
+    """Read a track.
+
+    Args:
+        path: A CSV file from `respmotion track` or `respmotion live`.
+
+    Returns:
+        The track.
+
+    Raises:
+        RespMotionError: If the file is missing or is not CSV, lacks a column that is needed, or has a cell that cannot
+            be read.
+    """
     sheet, table = Sheet(path), dict[str, Any]()
-    for column, name in enumerate(sheet.names):
+    for column, name in enumerate(sheet.keys):
         if name == "applicable":
             table[name] = [text.replace(",", ".") for text in sheet.texts(column)]
         elif name == _CLOCK and set(sheet.texts(column)) <= {"", "nan"}:
             table[name] = [UNKNOWN] * len(sheet.rows)
         elif name in ("time", "ncc", "uncertainty", _CLOCK) or name.startswith(("weight_", "drift_", "target_")):
+            sheet.require_unit(column, "s" if name in ("time", _CLOCK) else "mm")
             table[name] = sheet.numbers(column)
     return Track.from_table(table)

@@ -31,11 +31,16 @@ _USUAL_INTERVAL = 0.25  # seconds between slices that come without times
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The motion at one moment.
+    """The motion at one moment. `Tracker.update` makes one.
 
-    `weights` are in mm of RMS motion for each mode, and `drift` is the shift of the whole patient in LPS mm.
-    `uncertainty` is the expected mean error in mm. `ncc` compares the slice with the model's prediction of it.
-    `time` and `start` are those of the slice's series.
+    Attributes:
+        weights: One for each mode, in mm of RMS motion.
+        drift: The shift of the whole patient, as (3,) in LPS mm.
+        ncc: The slice's correlation with the model's prediction of it, from -1 to 1.
+        uncertainty: The expected mean error, in mm.
+        applicable: Whether the model still applies, by the tracker's rule. False is the alarm.
+        time: The slice's time in seconds, or None.
+        start: The clock of the slice's series, as for a `Series`.
     """
 
     weights: Array
@@ -53,7 +58,17 @@ class Estimate:
         return self._basis.deformation(State(self.weights, self.drift))
 
     def move_points(self, points: ArrayLike) -> Array:
-        """As `deformation.move_points`, without making the whole field."""
+        """As `deformation.move_points`, without making the whole field.
+
+        Args:
+            points: (n, 3) points of the reference, in LPS mm.
+
+        Returns:
+            Where that tissue is at this moment, as (n, 3) in LPS mm.
+
+        Raises:
+            RespMotionError: If the points are not rows of three finite numbers.
+        """
         return self._basis.move_points(State(self.weights, self.drift), as_points(points))
 
 
@@ -74,9 +89,20 @@ class Tracker:
         self._clock = 0.0
 
     def update(self, image: sitk.Image | Sequence[sitk.Image], time: float | None = None) -> Estimate:
-        """The motion that a slice shows. Several planes of one moment may come as a list, or as one image.
+        """Find the motion that a slice shows.
 
-        Planes that take turns support each other, the more so the closer their `time`s are.
+        Args:
+            image: A slice in any plane, at its true place and thickness. Several planes of one moment may come as a
+                list, or as one image.
+            time: When it was acquired, in seconds. Planes that take turns support each other, the more so the closer
+                their times are.
+
+        Returns:
+            The estimate. A blank or unrecognisable slice gives one that is not applicable.
+
+        Raises:
+            RespMotionError: If there is no slice; it is a volume, is not finite, meets too little of the patient, or
+                lies in none of the planes of a model that has only planes; or the time is not finite.
         """
         now = self._clock + _USUAL_INTERVAL if time is None else float(time)
         if not np.isfinite(now):
@@ -101,7 +127,19 @@ class Tracker:
         return Estimate(*fit.fine.state, ncc, uncertainty, applicable, time, self._basis)
 
     def track(self, slices: Series, *, progress: Progress | None = None) -> list[Estimate]:
-        """An estimate for each frame of a series of slices, in order."""
+        """Call `update` for each frame of a series.
+
+        Args:
+            slices: The navigator's frames, in order.
+            progress: Called with the fraction done and a message. Return False to cancel.
+
+        Returns:
+            An estimate for each, with the series' times and clock.
+
+        Raises:
+            RespMotionError: If `update` refuses a slice.
+            Cancelled: If `progress` returns False.
+        """
         times = [None] * len(slices) if slices.times is None else slices.times.tolist()
         estimates = reporting(map(self.update, slices, times), len(slices), progress, "Tracking")
         return [replace(estimate, start=slices.start) for estimate in estimates]

@@ -25,11 +25,21 @@ from .measures import correlation
 _BLUR = 3.0  # mm, in the plane, so that noise does not count
 
 
-def artefact_score(series: Series, plane: str | None = None) -> float:
-    """How much the seams between slices stand out, in per cent: a few in clean phases, and more with broken ones.
+def artefact_score(series: Series, plane: PlaneName | None = None) -> float:
+    """How much the seams between slices stand out.
 
     A seam's step is the mean difference between its two slices. The score is the RMS share by which steps depart from
     those of the seams beside them, less what all phases have in common.
+
+    Args:
+        series: The phases, on one grid.
+        plane: The orientation in which the slices were acquired. None takes that of the thickest voxel dimension.
+
+    Returns:
+        The score in per cent: a few in clean phases, and more with broken ones. NaN for slices or separate planes.
+
+    Raises:
+        RespMotionError: If the plane is unknown, or a phase is blank, not finite or on another grid.
     """
     grid = series.grid
     axis = grid.slice_axis if plane is None else grid.axis_across(plane)
@@ -47,7 +57,17 @@ def artefact_score(series: Series, plane: str | None = None) -> float:
 
 @dataclass(frozen=True, eq=False)
 class SynthesisReview:
-    """The original and the synthetic phases, side by side. `trajectories` are of the target, if one was given."""
+    """The original and the synthetic phases, side by side. `review_synthesis` makes one.
+
+    Attributes:
+        original: The acquired phases.
+        synthetic: The synthetic ones.
+        components: The principal components of the registered fields, before remodelling.
+        scores: The `artefact_score` of the "original" and of the "synthetic" phases, in per cent.
+        trajectories: The target's path in the "original", the "synthetic" and any "cine", each as (phases, 3) in LPS
+            mm. Empty if no target was given.
+        centre: The target's centre in the reference, or else the place that moves most, as (3,) in LPS mm.
+    """
 
     original: Series
     synthetic: Series
@@ -62,6 +82,7 @@ class SynthesisReview:
         return float(self.synthetic.notes.get("amplitude_kept", np.nan))
 
     def agreements(self) -> dict[str, dict[str, Agreement]]:
+        """`compare_trajectories` for each pair of the trajectories, by names such as "original and synthetic"."""
         return {
             f"{a} and {b}": compare_trajectories(self.trajectories[a], self.trajectories[b])
             for a, b in combinations(self.trajectories, 2)
@@ -79,9 +100,26 @@ def review_synthesis(
     plane: PlaneName | None = None,
     progress: Progress | None = None,
 ) -> SynthesisReview:
-    """Compare the frames of a registered `motion` with synthetic ones at the same phases.
+    """Compare the acquired phases with synthetic ones.
 
-    The centre of `target`, which was drawn on the frame `drawn_on`, is followed in both, and in a `cine` through it.
+    Args:
+        motion: The registered motion, before remodelling, with its frames.
+        synthetic: The synthetic frames, at the same phases.
+        target: A point or (n, 3) points in LPS mm, or labels. Its centre is followed in both.
+        drawn_on: The frame that the target was drawn on. None means the reference, if you chose that yourself.
+        label: The name or value of the label to use, where there are several.
+        cine: A cine through the target, with times, in which it is followed too.
+        plane: The orientation in which the slices were acquired, as for `artefact_score`.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The artefact scores, and any trajectories.
+
+    Raises:
+        RespMotionError: If the motion has no frames, or another number than `synthetic`; the target is empty, outside
+            the frames, in a blank region or not one label; `drawn_on` is needed; `cine`, `drawn_on` or `label` comes
+            without a target; or the cine misses the volumes, has no times or shows no breathing.
+        Cancelled: If `progress` returns False.
     """
     series = {"original": motion.frames, "synthetic": synthetic}
     if len(synthetic) != len(motion):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final, Literal
 
 import numpy as np
 import scipy
@@ -24,9 +24,22 @@ from ..tracking.planes import Plane
 from .lungs import lung_share
 from .measures import Surface, correlation, inverse_consistency, landmark_error, overlap
 
-UNCORRECTED = "uncorrected"
+Compared = TechniqueName | Literal["uncorrected"]
+Measure = Literal[
+    "surface_rms_mm",
+    "surface_mean_mm",
+    "surface_p95_mm",
+    "dice",
+    "landmark_error_mm",
+    "field_error_mm",
+    "ncc",
+    "least_jacobian",
+    "inverse_consistency_mm",
+]
 
-MEASURES = {
+UNCORRECTED: Final = "uncorrected"
+
+MEASURES: dict[Measure, str] = {
     "surface_rms_mm": "Lung surface distance, RMS (mm)",
     "surface_mean_mm": "Lung surface distance, mean (mm)",
     "surface_p95_mm": "Lung surface distance, 95% (mm)",
@@ -43,34 +56,65 @@ _SCAN_FRAMES = 8
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """The left-out frame that moved most, for pictures: with its estimate, and its lung surface's distances."""
+    """The left-out frame that moved most, for pictures.
+
+    Attributes:
+        frame: Its index.
+        image: The frame.
+        deformation: Its estimate by the last technique.
+        surface: (n, 3) points of its lung surface in LPS mm, and their distances in mm before and after correction.
+            None if no lungs were found.
+    """
 
     frame: int
     image: sitk.Image
     deformation: Deformation
-    surface: tuple[Array, Array, Array] | None  # points, mm before, mm after
+    surface: tuple[Array, Array, Array] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """`table` has a row for each left-out frame and technique. A measure that could not be taken is NaN.
+    """The result of `validate`.
 
-    `scan` gives the distance from the registration, in mm, for navigators at other positions.
+    Attributes:
+        table: Columns by name, with a row for each left-out frame and technique: "frame", "technique", and the measures
+            that `values` lists. A measure that could not be taken is NaN.
+        techniques: The names of those that were compared. The table also has "uncorrected", which assumes no motion.
+        plane: The navigator slice that was used.
+        scan: For navigators at other positions, the columns "position_mm", "score" and "field_error_mm", which is the
+            distance from the registration.
+        reference: The image of the reference state.
+        example: The left-out frame that moved most, for pictures.
     """
 
     table: dict[str, Array]
-    techniques: tuple[str, ...]
+    techniques: tuple[TechniqueName, ...]
     plane: Plane
     scan: dict[str, Array]
     reference: sitk.Image
     example: Example
 
-    def values(self, technique: str, measure: str) -> Array:
+    @property
+    def compared(self) -> tuple[Compared, ...]:
+        """The techniques, after "uncorrected"."""
+        return (UNCORRECTED, *self.techniques)
+
+    def values(self, technique: Compared, measure: Measure) -> Array:
+        """One technique's results on one measure.
+
+        Args:
+            technique: One of `techniques`, or "uncorrected".
+            measure: The lungs' "surface_rms_mm", "surface_mean_mm", "surface_p95_mm" or "dice"; "landmark_error_mm";
+                "field_error_mm", from the registration; "ncc"; "least_jacobian"; or "inverse_consistency_mm".
+
+        Returns:
+            A value for each left-out frame, in mm where the name says so; NaN where it could not be taken.
+        """
         return self.table[measure][self.table["technique"] == technique]
 
     def means(self) -> dict[str, dict[str, float]]:
         """Each measure's mean, by technique, over the frames where it could be taken."""
-        taken = {name: {key: self.values(name, key) for key in MEASURES} for name in (UNCORRECTED, *self.techniques)}
+        taken = {name: {key: self.values(name, key) for key in MEASURES} for name in self.compared}
         return {
             name: {
                 key: float(np.nanmean(values)) if np.isfinite(values).any() else np.nan for key, values in row.items()
@@ -78,8 +122,17 @@ class Validation:
             for name, row in taken.items()
         }
 
-    def p_value(self, first: str, second: str, measure: str) -> float:
-        """Of a two-tailed paired t-test between two techniques."""
+    def p_value(self, first: Compared, second: Compared, measure: Measure) -> float:
+        """Compare two techniques by a two-tailed paired t-test over the left-out frames.
+
+        Args:
+            first: One of `techniques`, or "uncorrected".
+            second: Another.
+            measure: One of those that `values` lists.
+
+        Returns:
+            The p-value. NaN if fewer than 2 frames have both values, or the differences never vary.
+        """
         differences = self.values(first, measure) - self.values(second, measure)
         differences = differences[np.isfinite(differences)]
         return (
@@ -104,9 +157,30 @@ def validate(
 ) -> Validation:
     """Leave each frame out in turn, estimate it from one of its slices or its surrogate, and compare with the frame.
 
-    `masks` replace the automatic lung masks and `landmarks` add a measure. Each has an entry for every frame, which
-    may be None. `positions` is how many navigator positions to compare. As in the paper, the reference, the first two
-    frames and the deepest breath in are not tested.
+    As in the paper, the reference, the first two frames and the deepest breath in are not tested.
+
+    Args:
+        motion: The motion of the frames in the order of acquisition, with the frames themselves.
+        techniques: Which of "cycle-surrogate", "cycle-image", "pca-surrogate" and "pca-image" to compare.
+        surrogate: A trace on the frames' clock, one value for each frame, or None for the 1-D navigator. It rises on
+            breathing in.
+        masks: For every frame, a mask to replace the automatic lung mask, or None.
+        landmarks: For every frame, (n, 3) points in LPS mm that pair by row with the reference's, or None. They add a
+            measure.
+        plane: The navigator's orientation, as for `MotionModel.best_plane`.
+        criterion: How the navigator is placed, as for `MotionModel.best_plane`.
+        modes: How many modes the image-driven PCA model uses. None chooses.
+        positions: How many navigator positions to compare, beside the chosen one.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        Each measure for each tested frame and technique.
+
+    Raises:
+        RespMotionError: If the motion has fewer than 6 frames or lacks their images; the masks, landmarks or surrogate
+            do not have an entry for each; a mask is empty; landmarks do not pair; the surrogate never varies; the model
+            has no such plane or too few modes; or an option is out of range.
+        Cancelled: If `progress` returns False.
     """
     options = ValidateOptions(plane, criterion, modes, techniques, positions)  # type: ignore[arg-type]
     names = tuple(dict.fromkeys(options.techniques))

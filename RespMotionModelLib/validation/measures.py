@@ -18,7 +18,13 @@ _MOST_SURFACE_SAMPLES = 20_000
 
 
 class SurfaceDistance(NamedTuple):
-    """In mm, from each surface to the other, with both pooled by area."""
+    """The distances from each surface to the other, with both pooled by area.
+
+    Attributes:
+        mean: Their mean, in mm.
+        rms: Their root mean square, in mm.
+        p95: Their 95th percentile, in mm.
+    """
 
     mean: float
     rms: float
@@ -82,24 +88,69 @@ def overlap(first: Array, second: Array) -> float:
 
 
 def ncc(first: sitk.Image, second: sitk.Image) -> float:
-    """Normalised cross-correlation of two images on one grid."""
+    """Normalised cross-correlation of two images.
+
+    Args:
+        first: An image.
+        second: Another, on the same grid.
+
+    Returns:
+        From -1 to 1; NaN if either is constant.
+
+    Raises:
+        RespMotionError: If the grids differ, or an image is not 3-D with finite grey values.
+    """
     return correlation(*_on_one_grid(first, second)[:2])
 
 
 def dice(first: sitk.Image, second: sitk.Image) -> float:
-    """The Dice coefficient of two masks on one grid."""
+    """The Dice coefficient of two masks.
+
+    Args:
+        first: A mask, in which all that is not 0 is inside.
+        second: Another, on the same grid.
+
+    Returns:
+        From 0 for no overlap to 1 for the same voxels; NaN if both are empty.
+
+    Raises:
+        RespMotionError: If the grids differ, or a mask is not 3-D with finite values.
+    """
     a, b, _ = _on_one_grid(first, second)
     return overlap(a != 0, b != 0)
 
 
 def surface_distance(first: sitk.Image, second: sitk.Image) -> SurfaceDistance:
-    """The mean, RMS and 95th percentile distance between the surfaces of two masks on one grid."""
+    """The distance between the surfaces of two masks.
+
+    Args:
+        first: A mask, in which all that is not 0 is inside.
+        second: Another, on the same grid.
+
+    Returns:
+        The mean, RMS and 95th percentile, in mm.
+
+    Raises:
+        RespMotionError: If the grids differ, or a mask is empty, fills its image, or is not 3-D with finite values.
+    """
     a, b, grid = _on_one_grid(first, second)
     return Surface((a != 0).astype(np.float32), grid).distance_to(Surface((b != 0).astype(np.float32), grid))
 
 
 def landmark_error(deformation: Deformation, in_reference: ArrayLike, in_frame: ArrayLike) -> Array:
-    """For each pair of landmarks, the mm by which the moved one misses its partner."""
+    """The target registration error (TRE) of pairs of landmarks.
+
+    Args:
+        deformation: From the reference to a frame.
+        in_reference: (n, 3) landmarks in the reference, in LPS mm.
+        in_frame: Their partners in the frame, in the same order.
+
+    Returns:
+        For each pair, the mm by which the moved one misses its partner.
+
+    Raises:
+        RespMotionError: If the landmarks are not rows of three finite numbers, or differ in number.
+    """
     moved, partners = deformation.move_points(in_reference), as_points(in_frame)
     if moved.shape != partners.shape:
         raise RespMotionError(
@@ -109,10 +160,28 @@ def landmark_error(deformation: Deformation, in_reference: ArrayLike, in_frame: 
 
 
 def jacobian_image(deformation: Deformation) -> sitk.Image:
-    """The Jacobian determinant on the field's grid: above 1 where tissue expands, and negative in a fold."""
+    """The Jacobian determinant of a deformation: the local volume in the frame over that in the reference.
+
+    Args:
+        deformation: From the reference to a frame.
+
+    Returns:
+        An image on the field's grid: above 1 where tissue expands, and negative in a fold.
+    """
     return deformation.grid.image(jacobian(deformation.field, deformation.grid))
 
 
 def inverse_consistency(deformation: Deformation, points: ArrayLike) -> Array:
-    """For each point, how many mm from its start it ends, when moved by the field and then by the inverse field."""
+    """How well a deformation's inverse field undoes it.
+
+    Args:
+        deformation: From the reference to a frame.
+        points: (n, 3) points of the reference, in LPS mm.
+
+    Returns:
+        For each point, how many mm from its start it ends, when moved by the field and then by the inverse field.
+
+    Raises:
+        RespMotionError: If the points are not rows of three finite numbers.
+    """
     return np.linalg.norm(deformation.inverse.move_points(deformation.move_points(points)) - as_points(points), axis=-1)

@@ -79,7 +79,19 @@ def _decimals(values: Any) -> list[str]:
 
 
 def write_dicom_series(series: Series, folder: PathLike, *, like: PathLike, progress: Progress | None = None) -> None:
-    """A derived CT or MR series for each phase. `like` is a DICOM file or folder of the source images."""
+    """Write a derived CT or MR series for each phase, in the study of the source images.
+
+    Args:
+        series: The phases of one breath, on one grid.
+        folder: Where to write. Each phase gets a folder of its own, from `phase00` on.
+        like: A DICOM file or folder of the source images, for the patient, study, modality and frame of reference.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Raises:
+        RespMotionError: If `like` is not CT or MR in exactly one frame of reference, a phase is not finite or is on
+            another grid, or the folder cannot be written to.
+        Cancelled: If `progress` returns False.
+    """
     source, grid = _source(like), series.grid
     if source.Modality not in _IMAGE_CLASSES:
         raise RespMotionError(f"The source images are {source.Modality}. Only CT and MR can be written as DICOM.")
@@ -120,9 +132,18 @@ def _stored(dataset: Any, image: sitk.Image) -> Array:
 
 
 def write_dicom_registrations(motion: Motion, folder: PathLike, *, like: PathLike) -> None:
-    """A Deformable Spatial Registration object for each frame.
+    """Write a Deformable Spatial Registration object for each frame.
 
-    The registered space is the reference's and the source is the frame's, so the vectors lead to the frame.
+    The registered space is the reference's and the source is the frame's, so the vectors, in LPS mm, lead to the frame.
+
+    Args:
+        motion: The motion of the frames.
+        folder: Where to write the files, from `registration000.dcm` on.
+        like: A DICOM file or folder of the source images, for the patient, study and frame of reference.
+
+    Raises:
+        RespMotionError: If `like` does not hold images of exactly one frame of reference, or the folder cannot be
+            written to.
     """
     source, grid = _source(like), motion.grid
     step = 1 if np.linalg.det(grid.axes) > 0 else -1  # DICOM's third axis is the cross product of the other two

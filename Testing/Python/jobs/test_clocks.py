@@ -160,3 +160,15 @@ def test_a_column_that_cannot_be_read_is_refused(tmp_path, column, values, messa
     )
     with pytest.raises(rmm.RespMotionError, match=message):
         rmm.read_track(tmp_path / "a.csv")
+
+
+def test_a_tracks_heads_may_be_words_with_units_but_not_other_units(tmp_path):
+    table = {name.replace("_", " ").title(): column for name, column in ramp().table().items()}
+    write_table({name.replace("Time", "Time (s)"): each for name, each in table.items()}, tmp_path / "s.csv")
+    write_table({name.replace("Time", "Time (ms)"): each for name, each in table.items()}, tmp_path / "ms.csv")
+    np.testing.assert_allclose(rmm.read_track(tmp_path / "s.csv").times, ramp().times)
+    with pytest.raises(rmm.RespMotionError, match="is in ms"):
+        rmm.read_track(tmp_path / "ms.csv")
+    (tmp_path / "points.csv").write_text("l (cm),p (cm),s (cm)\n1,2,3\n4,5,6\n")
+    with pytest.raises(rmm.RespMotionError, match="is in cm"):
+        rmm.read_landmarks(tmp_path / "points.csv")
