@@ -25,32 +25,22 @@ class RespMotionModel(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "RespMotionModel"
         parent.categories = ["Registration"]
-        parent.dependencies = ["Markups", "Plots", "SampleData", "Segmentations", "Sequences"]
+        parent.dependencies = ["Markups", "Plots", "SampleData", "Segmentations", "Sequences", "Tables"]
         parent.contributors = ["The RespMotionModel contributors"]
         parent.icon = qt.QIcon(_ICON)
         parent.helpText = (
             "Learns how a breathing patient moves, recovers the 3-D motion from one slice, and makes clean synthetic "
-            "4D-MRI. To try it, click <b>Load sample</b>, <b>Build model</b> and <b>Track</b>. "
+            "4D-MRI. To try it, choose a tab, click <b>Load sample</b>, and then its large button. "
             "For research; it is not a medical device."
         )
         parent.acknowledgementText = "The navigator model follows King et al. (2012)."
-        slicer.app.connect("startupCompleted()", _register_sample)
+        slicer.app.connect("startupCompleted()", _start)
 
 
-def _register_sample() -> None:
-    import SampleData
+def _start() -> None:
+    from RespMotionModelLib.gui.startup import start
 
-    SampleData.SampleDataLogic.registerCustomSampleDataSource(
-        category="RespMotionModel",
-        sampleName="Breathing phantom",
-        thumbnailFileName=_ICON,
-        customDownloader=_load_sample,
-    )
-
-
-def _load_sample(_source: Any) -> None:
-    slicer.util.selectModule("RespMotionModel")
-    slicer.util.getModuleWidget("RespMotionModel").panel.run("load_sample")
+    start(_ICON)
 
 
 class RespMotionModelWidget(ScriptedLoadableModuleWidget):
@@ -60,7 +50,7 @@ class RespMotionModelWidget(ScriptedLoadableModuleWidget):
         super().setup()
         self.panel = Panel(slicer.mrmlScene, ROOT / "Resources")
         self.logic = self.panel.console_logic
-        self.layout.addWidget(self.panel.widget)
+        self.layout.addWidget(self.panel.widget, 1)
 
     def exit(self) -> None:
         self.panel.leave()

@@ -97,7 +97,7 @@ class MovingTarget:
         if own is None:
             raise RespMotionError("Contours need a label image or a segment, and the target is points.")
         points = np.vstack([each.points for each in self.structures])
-        voxels, source = _painted(self.structures, points, own)
+        voxels, source = painted(self.structures, points, own)
         inside = self._in_reference(points)
         reached = (own.indices_at(deformation.move_points(inside)) for deformation in motion)
         ends = np.round([(indices.min(axis=0), indices.max(axis=0)) for indices in reached], 2)
@@ -116,7 +116,7 @@ class MovingTarget:
         return Series.on_demand(frame, len(motion)), own.cropped(first, last)
 
 
-def _painted(structures: Sequence[Structure], points: Array, grid: Grid) -> tuple[Array, Grid]:
+def painted(structures: Sequence[Structure], points: Array, grid: Grid) -> tuple[Array, Grid]:
     """Each structure's number, from 1, in the box around their points and a border of zeros."""
     indices = np.rint(grid.indices_at(points)).astype(int)
     start = indices.min(axis=0) - 1

@@ -9,7 +9,8 @@ from ..core.progress import Progress
 from ..errors import RespMotionError
 from ..io.igtl import Server, replay
 from ..jobs.live import LiveSession
-from ..jobs.live_server import serve, warm_up
+from ..jobs.live_server import serve
+from ..jobs.warm_up import warm_up_tracking
 from ..model.motion_model import load_model
 from ..options import LiveOptions
 from .arguments import Arguments
@@ -28,7 +29,7 @@ def live(arguments: Arguments, progress: Progress | None) -> Figures:
     model, target, options = load_model(arguments.take("model")), target_from(arguments), arguments.options(LiveOptions)
     arguments.refuse_the_rest()
     session = LiveSession(model, target, start=None if slices is None else slices.start, **options)
-    warm_up(session)
+    warm_up_tracking(model)
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(contextlib.closing(Server(host, port)))
         record = arguments.output and stack.enter_context(arguments.output.open("w", newline=""))

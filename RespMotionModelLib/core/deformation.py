@@ -17,7 +17,7 @@ from .kernels.warping import sample, warp
 
 Interpolation = Literal["auto", "linear", "nearest"]
 
-_INVERSE_SPACING = 3.4  # mm; the inverse bends between the field's nodes, so its own are closer
+INVERSE_SPACING = 3.4  # mm; the inverse bends between the field's nodes, so its own are closer
 
 
 class Deformation:
@@ -132,7 +132,7 @@ class Deformation:
     @cached_property
     def inverse(self) -> Deformation:
         """The deformation from the frame to the reference, on a finer grid over the same box."""
-        splits = np.clip(np.round(np.divide(self.grid.spacing, _INVERSE_SPACING)), 1, 3)
+        splits = np.clip(np.round(np.divide(self.grid.spacing, INVERSE_SPACING)), 1, 3)
         if self.grid.plane_axis is not None:
             splits[self.grid.plane_axis] = 1
         size, spacing = (np.array(self.grid.size) - 1) * splits + 1, self.grid.spacing / splits

@@ -1,19 +1,23 @@
 """Jobs that compute on another thread while the window stays alive."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+import qt
 from numba.core import event
 
-from ..core.progress import Progress
+from ..core.progress import Progress, report
 from ..errors import Cancelled
 from ..mrml import RespMotionLogic
+from .compiling import is_compiling
 
 T = TypeVar("T")
 
 _POLL = 0.02  # seconds. Slicer holds the GIL in its event loop, so the worker runs only while this thread waits.
+_COMPILING = "Compiling. This is needed only once after installing."
 
 
 class BackgroundLogic(RespMotionLogic):
@@ -32,21 +36,29 @@ class BackgroundLogic(RespMotionLogic):
 
         def run() -> None:
             try:
+                while is_compiling():  # or the same kernels would be compiled twice
+                    report(note, 0, _COMPILING)
+                    time.sleep(_POLL)
                 outcome.set_result(work(note))
             except BaseException as error:
                 outcome.set_exception(error)
 
-        worker = threading.Thread(target=run, daemon=True)
-        with event.install_recorder("numba:compile") as compiling:
+        def poll() -> None:
+            worker.join(_POLL)
+            fraction, message = latest[0]
+            compiling = 2 * sum(entry.is_end for _, entry in compilations.buffer) < len(compilations.buffer)
+            if not self._keep_alive(fraction, _COMPILING if compiling else message) or outcome.done():
+                loop.quit()
+
+        # Qt also ends this loop when Slicer quits.
+        worker, loop, timer = threading.Thread(target=run, daemon=True), qt.QEventLoop(), qt.QTimer()
+        timer.connect("timeout()", poll)
+        with event.install_recorder("numba:compile") as compilations:
             worker.start()
-            while True:
-                worker.join(_POLL)
-                finished, (fraction, message) = outcome.done(), latest[0]
-                events = [entry for _, entry in compiling.buffer]
-                if 2 * (compiled := sum(entry.is_end for entry in events)) < len(events):
-                    message = f"Compiling, for the first use only ({compiled} done)"
-                if not self._keep_alive(fraction, message):
-                    stop.set()  # the worker touches no node, so it can be left to reach its next report
-                    raise Cancelled("Cancelled.")
-                if finished:
-                    return outcome.result()
+            timer.start(0)
+            loop.exec_()
+            timer.stop()
+        if not (outcome.done() and self._keep_alive(*latest[0])):
+            stop.set()  # the worker touches no node, so it can be left to reach its next report
+            raise Cancelled("Cancelled.")
+        return outcome.result()

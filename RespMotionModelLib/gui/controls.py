@@ -1,77 +1,186 @@
-"""What each control of the panel needs, and what it offers."""
+"""The kinds of control that the tabs are made of, and how each becomes widgets."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
-from .. import options
+import ctk
+import qt
+import slicer
 
-# How to ask for a selector, where its name will not do.
-_WORDS = {
-    "pet": "PET frames",
-    "moved": "a node to move",
-    "exported": "a sequence",
-    "track": "a track result",
-    "motion": "a motion, or build a model",
-    "model": "or build a model",
-}
-
-# Each button and slider, with the selectors that it needs filled.
-NEEDS = {
-    "load_sample": (),
-    "load_file": (),
-    "load_folder": (),
-    "build_model": ("volumes",),
-    "register": ("volumes",),
-    "find_plane": ("model",),
-    "update_model": ("model", "volumes"),
-    "open_model": (),
-    "save_model": ("model",),
-    "weight": ("model",),
-    "run_track": ("model", "slices"),
-    "export_track": ("track",),
-    "sort_slices": ("slices",),
-    "synthesize": ("volumes",),
-    "phase": ("clean_motion",),
-    "segment_lungs": ("motion",),
-    "compare_lungs": ("motion", "reference_lungs", "frame_lungs"),
-    "validate": ("motion",),
-    "attach": ("moved",),
-    "correct_pet": ("pet", "track"),
-    "load_trace": (),
-    "load_fields": ("volumes",),
-    "carry_contours": ("motion", "target"),
-    "trace_target": ("motion", "target"),
-    "make_itv": ("motion", "target"),
-    "mid_position": ("motion",),
-    "combine_frames": ("volumes",),
-    "export_fields": ("motion",),
-    "export_dicom": ("exported",),
-}
-
-# The options that each section shows.
-FORMS = {
-    "data_advanced": (options.ReadOptions, options.TargetOptions, options.TraceOptions, options.ImportOptions),
-    "model_advanced": (options.RegisterOptions, options.ModelOptions, options.PlaneOptions),
-    "track_advanced": (options.TrackOptions, options.LiveOptions),
-    "synthesis_advanced": (options.SortOptions, options.ArtefactOptions),
-    "validate_section": (options.ValidateOptions,),
-    "apply_section": (options.PetOptions, options.ExportOptions),
-}
-
-_VOLUMES = ("vtkMRMLSequenceNode", "DataNodeClassName", "vtkMRMLScalarVolumeNode")
-_MOTION = ("vtkMRMLSequenceNode", "RespMotionModel.Kind", "Motion")
-
-# Which nodes each selector offers: a class, an attribute and its value.
-FILTERS = {
-    **dict.fromkeys(("volumes", "slices", "cine", "pet"), _VOLUMES),
-    **dict.fromkeys(("motion", "clean_motion"), _MOTION),
-    "model": ("vtkMRMLTextNode", "RespMotionModel.Kind", "Model"),
-    "track": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Track"),
-    "trace": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Trace"),
-    "peaks": ("vtkMRMLTableNode", "RespMotionModel.Kind", "Peaks"),
-}
+from ..options.declaring import Option, Options
+from .context import Context
+from .fields import Field, field_for
+from .settings import name_of
 
 
-def request(selectors: Iterable[str]) -> str:
-    """The tooltip that asks for these selectors to be filled; empty for none."""
-    words = [_WORDS.get(name, name.replace("_", " ")) for name in selectors]
-    return f"First choose {' and '.join(words)}." if words else ""
+class Action(NamedTuple):
+    """A button or a slider, its tooltip, and the selectors that it needs filled. "a|b" needs either."""
+
+    widget: Any
+    tip: str
+    needs: tuple[str, ...]
+
+
+@dataclass
+class Page:
+    """One tab while it is being built."""
+
+    context: Context
+    widgets: dict[str, Any] = field(default_factory=dict)
+    actions: list[Action] = field(default_factory=list)
+
+    def add_action(self, name: str, action: Action, signal: str) -> None:
+        self.widgets[name] = action.widget
+        self.actions.append(action)
+        action.widget.connect(signal, lambda: self.context.run(name))
+
+    def add_setting(self, name: str, holder: Field, option: Option | None = None) -> None:
+        self.widgets[name] = holder.widget
+        self.context.settings.add(name, holder, option)
+
+
+class Control(Protocol):
+    def add_to(self, form: Any, page: Page) -> None: ...
+
+
+@dataclass(frozen=True)
+class Button:
+    """`name` is that of its action, with any argument after a colon."""
+
+    name: str
+    text: str
+    tip: str
+    needs: tuple[str, ...] = ()
+    main: bool = False
+
+    def make(self, page: Page, kind: Callable[[], Any]) -> Any:
+        button = kind()
+        button.text = self.text
+        if self.main:
+            button.styleSheet = "font-weight: bold; padding: 9px"
+        page.add_action(self.name, Action(button, self.tip, self.needs), "clicked()")
+        return button
+
+    def add_to(self, form: Any, page: Page) -> None:
+        form.addRow(self.make(page, qt.QPushButton))
+
+
+class Buttons:
+    """Side by side."""
+
+    def __init__(self, *buttons: Button) -> None:
+        self._buttons = buttons
+
+    def add_to(self, form: Any, page: Page) -> None:
+        form.addRow(_row([button.make(page, qt.QPushButton) for button in self._buttons]))
+
+
+class Nodes(NamedTuple):
+    """The nodes that a selector offers: of these classes, and with this attribute's value if one is given."""
+
+    classes: tuple[str, ...]
+    attribute: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Selector:
+    name: str
+    label: str
+    nodes: Nodes
+    tip: str
+    none: str = "None"
+    buttons: tuple[Button, ...] = ()
+
+    def add_to(self, form: Any, page: Page) -> None:
+        box = slicer.qMRMLNodeComboBox()
+        box.nodeTypes, box.noneDisplay, box.toolTip = self.nodes.classes, self.none, self.tip
+        box.noneEnabled, box.addEnabled, box.removeEnabled = True, False, False
+        if self.nodes.attribute:
+            box.addAttribute(self.nodes.classes[0], *self.nodes.attribute)
+        box.setMRMLScene(page.context.scene)
+        box.setCurrentNode(None)
+        # Only this signal is the user's choice. The others also come when a deletion moves the box to a neighbour.
+        signals = [(box, "nodeActivated(vtkMRMLNode*)")]
+        page.add_setting(self.name, Field(box, box.currentNode, box.setCurrentNode, signals))
+        form.addRow(f"{self.label}:", _row([box, *(button.make(page, qt.QToolButton) for button in self.buttons)]))
+
+
+@dataclass(frozen=True)
+class Slider:
+    name: str
+    label: str
+    ends: tuple[int, int]
+    tip: str
+    needs: tuple[str, ...]
+
+    def add_to(self, form: Any, page: Page) -> None:
+        slider = qt.QSlider(qt.Qt.Horizontal)
+        slider.setRange(*self.ends)
+        page.add_action(self.name, Action(slider, self.tip, self.needs), "valueChanged(int)")
+        form.addRow(f"{self.label}:", slider)
+
+
+class Values:
+    """A row for each of a job's options, or for those named."""
+
+    def __init__(self, options: type[Options], *names: str, but: Sequence[str] = ()) -> None:
+        self._options = [
+            each for each in options.declared() if each.name in (names or [each.name]) and each.name not in but
+        ]
+
+    def add_to(self, form: Any, page: Page) -> None:
+        for option in self._options:
+            holder = field_for(option)
+            page.add_setting(name_of(option), holder, option)
+            form.addRow(f"{option.key.replace('_', ' ').capitalize()}:", holder.widget)
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+    def add_to(self, form: Any, _page: Page) -> None:
+        label = qt.QLabel(self.text)
+        label.wordWrap = True
+        form.addRow(label)
+
+
+@dataclass(frozen=True)
+class Holder:
+    """An empty place, for a widget that an action makes when it is first needed."""
+
+    name: str
+
+    def add_to(self, form: Any, page: Page) -> None:
+        page.widgets[self.name] = _row([])
+        form.addRow(page.widgets[self.name])
+
+
+class Group:
+    """Controls under a title that folds."""
+
+    def __init__(self, title: str, *controls: Control, folded: bool = True) -> None:
+        self._title, self._controls, self._folded = title, controls, folded
+
+    def add_to(self, form: Any, page: Page) -> None:
+        group = ctk.ctkCollapsibleButton()
+        fill(group, self._controls, page)
+        group.text, group.collapsed = self._title, self._folded
+        form.addRow(group)
+
+
+def fill(widget: Any, controls: Sequence[Control], page: Page) -> None:
+    form = qt.QFormLayout(widget)
+    form.fieldGrowthPolicy = qt.QFormLayout.AllNonFixedFieldsGrow
+    for control in controls:
+        control.add_to(form, page)
+
+
+def _row(widgets: Sequence[Any]) -> Any:
+    row = qt.QWidget()
+    layout = qt.QHBoxLayout(row)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return row

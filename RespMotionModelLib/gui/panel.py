@@ -1,19 +1,28 @@
-"""The panel: its controls, which of them can be used, and the running of their actions."""
+"""The panel: its tabs, which controls can be used, and the running of their actions."""
 
 import contextlib
 import functools
 import traceback
-from collections.abc import Callable, Iterator
+from collections import ChainMap
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import qt
 import slicer
-import vtk
 
 from ..errors import Cancelled, RespMotionError
-from .context import Context
-from .controls import FILTERS, FORMS, NEEDS, request
+from .compiling import start_compiling
+from .context import WELCOME, Context
+from .controls import Action, Page, fill
+from .fields import Field
+from .observers import Observers
+from .tasks import TASKS
+
+if TYPE_CHECKING:
+    from .workspace import Workspace
+
+_SLIDERS = ("weight", "phase")
 
 
 class _ConsoleLogic:
@@ -36,131 +45,142 @@ class _ConsoleLogic:
 
 
 class Panel:
+    """`ui` has the widgets by name. Where tabs share a name, it is the one in the open tab."""
+
     def __init__(self, scene: Any, resources: Path) -> None:
-        self.scene = scene
-        self.widget = slicer.util.loadUI(str(resources / "UI" / "RespMotionModel.ui"))
-        self.ui = _named_widgets(self.widget)
-        self._tips = {name: self.ui[name].toolTip for name in NEEDS}
-        for name, arguments in FILTERS.items():
-            self.ui[name].addAttribute(*arguments)
-        self._context = Context(scene, self.ui, resources)
+        start_compiling()
+        self.scene, self.widget, self.ui = scene, qt.QWidget(), ChainMap[str, Any]()
+        self._context = Context(scene, self.ui, resources, self.run)
         self.settings, self.console_logic = self._context.settings, _ConsoleLogic(self._context)
-        for section, classes in FORMS.items():
-            self.settings.add_options(self.ui[section].layout(), *classes)
-        self._busy = False
-        self._follower: Any = None
-        self._observers: dict[str, tuple[Any, int]] = {}
-        for name in NEEDS:
-            signal = "valueChanged(int)" if self.ui[name].className() == "QSlider" else "clicked()"
-            self.ui[name].connect(signal, self._runner(name))
-        self.ui["cancel"].connect("clicked()", self.cancel)
-        self._observe("closing", scene, scene.StartCloseEvent, self.cancel)
-        self._observe("settled", scene, scene.EndBatchProcessEvent, self.refresh)
-        self._observe("removal", scene, scene.NodeRemovedEvent, self.refresh)
+        self._observers, self._pages = Observers(), list[Page]()
+        self._busy = self._in_job = False  # the second only while a button's action runs
+        self._workspace: Workspace | None = None
+        self._build()
+        self._observers.keep("closing", scene, scene.StartCloseEvent, self._start_afresh)
+        self._observers.keep("settled", scene, scene.EndBatchProcessEvent, self.refresh)
+        self._observers.keep("removal", scene, scene.NodeRemovedEvent, self.refresh)
         self.refresh()
+        self._start_afresh()
+
+    def _build(self) -> None:
+        """What a job says and shows stays above the tabs, each of which scrolls by itself."""
+        status, light, progress, tabs = qt.QLabel(), qt.QLabel(), qt.QProgressBar(), qt.QTabWidget()
+        cancel = qt.QPushButton("Cancel")
+        for label in (status, light):
+            label.wordWrap, label.textFormat = True, qt.Qt.PlainText
+        status.minimumHeight, status.alignment = 3 * status.fontMetrics().lineSpacing() + 6, qt.Qt.AlignTop
+        status.margin, tabs.usesScrollButtons = 3, False
+        cancel.toolTip = "Stop the job. The scene stays as it was."
+        cancel.connect("clicked()", self.cancel)
+        self._own = {"status": status, "light": light, "progress": progress, "cancel": cancel, "tabs": tabs}
+        grid = qt.QGridLayout(self.widget)
+        grid.setContentsMargins(0, 0, 0, 0)
+        for widget, *place in (
+            (status, 0, 0, 1, 2),
+            (progress, 1, 0),
+            (cancel, 1, 1),
+            (light, 2, 0, 1, 2),
+            (tabs, 3, 0, 1, 2),
+        ):
+            grid.addWidget(widget, *place)
+        grid.setRowStretch(3, 1)
+        for title, controls in TASKS.values():
+            content, area = qt.QWidget(), qt.QScrollArea()
+            self._pages.append(Page(self._context))
+            fill(content, controls, self._pages[-1])
+            area.setWidget(content)
+            area.widgetResizable, area.frameShape = True, qt.QFrame.NoFrame
+            tabs.addTab(area, title)
+        signals = [(tabs, "currentChanged(int)")]
+        self.settings.add("task", Field(tabs, lambda: tabs.currentIndex, tabs.setCurrentIndex, signals))
+
+    def open_task(self, name: str) -> None:
+        self.settings["task"] = list(TASKS).index(name)
 
     def cancel(self) -> None:
         self._context.cancelled = True
 
     def leave(self) -> None:
         """The user has gone to another module, so the editor must let go of the views."""
-        self.ui["editor"].setActiveEffect(None)
-        self.ui["editor"].removeViewObservations()
+        if self._workspace is not None:
+            self._workspace.editor.put_away()
 
     def close(self) -> None:
-        self.cancel()
-        self._stop_live()
-        for name in list(self._observers):
-            self._observe(name, None, 0, self.refresh)
+        self._start_afresh()
+        self._observers.drop()
 
     def run(self, name: str) -> None:
         """Do what a button or a slider stands for."""
         if self._busy:
             return
-        with self._reporting_errors():
-            self._context.require("numba")
+        action, *arguments = name.split(":")
+        with self._reporting_errors(), self._occupied(visibly=action not in _SLIDERS):
+            workspace = self._open_workspace()
             from .actions import Actions
 
-            self._busy, self._context.cancelled = self.ui[name].className() != "QSlider", False
-            try:
-                self.refresh()
-                getattr(Actions(self._context), name)()
-            finally:
-                self._busy = False
-                self.refresh()
+            getattr(Actions(workspace), action)(*arguments)
 
     def refresh(self) -> None:
         if self.scene.IsBatchProcessing():
             return
-        self._observe("settings", self.settings.node, vtk.vtkCommand.ModifiedEvent, self.refresh)
+        self._observers.keep("settings", self.settings.node, "ModifiedEvent", self.refresh)
         self.settings.show()
-        for name, needs in NEEDS.items():
-            missing = request(need for need in needs if self.settings[need] is None)
-            reason = "A job is running." if self._busy else missing
-            self.ui[name].enabled, self.ui[name].toolTip = not reason, reason or self._tips[name]
-        self.ui["progress"].visible = self.ui["cancel"].visible = self._busy
-        live = self.settings["model"] and self.settings["live"]
-        self.ui["light"].visible = live is not None
-        if self._follower is not None and not self._follower.is_current():
-            self._stop_live()
-        if live is not None and self._follower is None:
-            self._follow("live", self._start_live)
-        track = self.settings["track"]
-        browser = track and track.GetNodeReference("RespMotionModel.browser")
-        self._observe(
-            "playback", browser, vtk.vtkCommand.ModifiedEvent, lambda: self._follow("track", self._play_track)
-        )
+        self.ui.maps = [self._own, *(page.widgets for page in (self._pages[self.settings["task"]], *self._pages))]
+        filled = {name for name in self.settings.selectors if self.settings[name] is not None}
+        for action in (action for page in self._pages for action in page.actions):
+            reason = "A job is running." if self._in_job else _request(action, filled)
+            action.widget.enabled, action.widget.toolTip = not reason, reason or action.tip
+        self.ui["progress"].visible = self.ui["cancel"].visible = self._in_job
+        if not self._busy and (self._workspace is not None or filled & {"track", "live"}):
+            self._follow_settings()
 
-    def _follow(self, selector: str, step: Callable[[], None]) -> None:
-        """Answer a change in a selector's node. A failure empties the selector, or each change would repeat it."""
-        if self._busy or self.scene.IsBatchProcessing():
-            return
+    def _follow_settings(self) -> None:
+        """Play the chosen track and live slice. A failure empties both, or each later change would repeat it."""
+        self._busy = True  # the nodes that come and go would call `refresh`
         with self._reporting_errors():
             try:
-                self._context.require("numba")
-                step()
+                self._open_workspace().follow_settings()
             except BaseException:
-                self.settings[selector] = None
+                self.settings["track"] = self.settings["live"] = None
                 raise
+            finally:
+                self._busy = False
 
-    def _play_track(self) -> None:
-        from .actions import Actions
+    def _open_workspace(self) -> "Workspace":
+        if self._workspace is None:
+            self._context.require("numba")
+            from .workspace import Workspace
 
-        Actions(self._context).follow_track()
+            self._workspace = Workspace(self._context)
+        return self._workspace
 
-    def _start_live(self) -> None:
-        from .live import Follower
+    def _start_afresh(self) -> None:
+        self.cancel()
+        if self._workspace is not None:
+            self._workspace.close()
+        self._workspace = None
+        self._context.light()
+        self._context.say(WELCOME)
 
-        self._busy = True  # the nodes that it adds would call `refresh`
+    @contextlib.contextmanager
+    def _occupied(self, *, visibly: bool) -> Iterator[None]:
+        self._busy, self._in_job, self._context.cancelled = True, visibly, False
         try:
-            self._follower = Follower(self._context)
+            if visibly:
+                self.refresh()
+            yield
         finally:
-            self._busy = False
-        self.refresh()
-
-    def _stop_live(self) -> None:
-        if self._follower is not None:
-            self._follower.stop()
-        self._follower = None
-
-    def _runner(self, name: str) -> Callable[[], None]:
-        return lambda: self.run(name)
-
-    def _observe(self, name: str, subject: Any, event: int, callback: Callable[[], None]) -> None:
-        """Keep one observer under this name, on `subject`, or none."""
-        old, tag = self._observers.get(name, (None, 0))
-        if old is subject:
-            return
-        if old is not None:
-            old.RemoveObserver(tag)
-        self._observers[name] = subject, 0 if subject is None else subject.AddObserver(event, lambda *_: callback())
+            self._busy = self._in_job = False
+            if visibly:
+                self.refresh()
 
     @contextlib.contextmanager
     def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except Cancelled as reason:
-            self._context.say(str(reason))
+            if self.ui["status"].text != WELCOME:  # as it is once the scene has been closed
+                self._context.say(str(reason))
         except Exception as error:
             self._context.say("The last job failed.")
             details = {} if isinstance(error, RespMotionError) else {"detailedText": traceback.format_exc()}
@@ -169,12 +189,10 @@ class Panel:
             )
 
 
-def _named_widgets(parent: Any) -> dict[str, Any]:
-    """Our own widgets by name, without those that Slicer's widgets hold inside."""
-    found = {}
-    for child in parent.children():
-        if child.isWidgetType() and child.objectName:
-            found[child.objectName] = child
-            if child.className() == "ctkCollapsibleButton":
-                found |= _named_widgets(child)
-    return found
+def _request(action: Action, filled: set[str]) -> str:
+    """The tooltip that asks for the selectors that an action lacks; empty if there are none."""
+    lacking = [need for need in action.needs if not filled & set(need.split("|"))]
+    words = ", and ".join(f"the {need.replace('|', ' or the ').replace('_', ' ')}" for need in lacking)
+    return (
+        words and f"First choose {words.replace('the pet', 'the PET frames').replace('the moved', 'a node to move')}."
+    )

@@ -1,69 +1,89 @@
-"""Each workflow, by clicks on the real panel, judged against the phantom. "Reload and Test" runs them in Slicer."""
+"""Each task, by two clicks on the real panel, judged against the phantom. "Reload and Test" runs them in Slicer."""
 
 import numpy as np
 
-from ..mrml.nodes import FLIP, PREFIX, Node, add_node, linked
+from ..mrml.nodes import FLIP, Node, add_node
+from ..mrml.regions import mask_of
+from ..mrml.sequences import browser_of
 from ..mrml.tables import columns_of
-from ..mrml.volumes import add_series, image_of, series_of
-from ..phantom import Phantom
-from ..phantom.acquisitions import STACK, multi_slice_cine
+from ..mrml.transforms import reference_of
+from ..mrml.volumes import image_of, series_of
 from ..phantom.pet import pet_frames
-from ..phantom.sample import sample_phantom
+from ..phantom.sample import CALM_TIMES, sample_phantom
+from ..validation.artefacts import artefact_score
 from ..validation.measures import ncc
 from .panel import Panel
 
 
-def _click(panel: Panel, *names: str) -> None:
+def click(panel: Panel, *names: str) -> None:
     for name in names:
         assert panel.ui[name].enabled, panel.ui[name].toolTip
         panel.ui[name].click()
 
 
-def _latest(panel: Panel, name: str) -> Node:
-    return [node for node in panel.scene.GetNodes() if (node.GetName() or "").startswith(name)][-1]
+def _run(panel: Panel, task: str, *buttons: str) -> None:
+    panel.open_task(task)
+    click(panel, f"load_sample:{task}", *buttons)
+
+
+def _named(panel: Panel, name: str, class_name: str) -> Node:
+    return panel.scene.GetFirstNode(name, class_name)
+
+
+def _reference_time(panel: Panel) -> float:
+    return float(panel.settings["motion"].GetNthIndexValue(reference_of(panel.settings["motion"])))
 
 
 def tracking(panel: Panel) -> None:
-    """three clicks to a tracked volume, then PET"""
-    _click(panel, "load_sample", "build_model", "run_track")
+    """tracking, with the alarm for a deep breath"""
+    _run(panel, "tracking", "run_track")
     phantom, settings = sample_phantom(), panel.settings
-    rest = _reference_time(settings["motion"])
-    lesion = add_node(panel.scene, "vtkMRMLMarkupsFiducialNode", "Lesion")
-    lesion.AddControlPoint(*phantom.lesion(rest) * FLIP[:3])
-    settings["moved"] = lesion
-    _click(panel, "attach")
-    browser, times = linked(settings["track"], "browser"), columns_of(settings["track"])["time"]
+    settings["moved"] = lesion = add_node(panel.scene, "vtkMRMLMarkupsFiducialNode", "Lesion")
+    lesion.AddControlPoint(*phantom.lesion(_reference_time(panel)) * FLIP[:3])
+    click(panel, "attach")
+    browser, applicable = browser_of(settings["slices"]), columns_of(settings["track"])["applicable"]
     browser.SetPlaybackActive(False)
     for row in (3, 10, 20):
         browser.SetSelectedItemNumber(row)
         shown = np.array(lesion.GetNthControlPointPositionWorld(0)) * FLIP[:3]
-        assert np.linalg.norm(shown - phantom.lesion(times[row])) < 2, "The lesion does not follow the track."
-
-    settings["pet"] = add_series(panel.scene, pet_frames(phantom, times[:20:2], 0.4, counts=None), "PET")
-    _click(panel, "correct_pet")
-    assert ncc(image_of(_latest(panel, "Corrected PET")), pet_frames(phantom, [rest], 0, counts=None)[0]) > 0.99
-
-
-def _reference_time(motion: Node) -> float:
-    return float(motion.GetNthIndexValue(int(motion.GetAttribute(PREFIX + "Reference"))))
-
-
-def validation(panel: Panel) -> None:
-    """lung segments and the leave-one-out test"""
-    panel.settings["volumes"] = add_series(panel.scene, Phantom((90, 49, 100)).series(0.9 * np.arange(8)), "Volumes")
-    _click(panel, "register", "segment_lungs", "compare_lungs", "validate")
-    assert columns_of(_latest(panel, "Segment comparison"))["dice"][0] > 0.95
-    errors = columns_of(_latest(panel, "Validation"))["field_error_mm"]
-    assert errors[-1] < 0.5 * errors[0]
+        assert np.linalg.norm(shown - phantom.lesion(CALM_TIMES[row])) < 2, "The lesion does not follow the track."
+    assert applicable[: len(CALM_TIMES)].all()
+    assert not applicable.all()
 
 
 def synthesis(panel: Panel) -> None:
     """sorting and synthetic phases"""
-    phantom, grid = Phantom(), STACK.resized((96, 96, 15))
-    panel.settings["slices"] = add_series(panel.scene, multi_slice_cine(phantom, grid), "Slices")
-    _click(panel, "sort_slices", "synthesize")
-    synthetic = series_of(next(node for node in panel.scene.GetNodes() if node.GetName() == "Synthetic"))
-    assert ncc(synthetic[5], phantom.image(0, grid=grid)) > 0.97
+    _run(panel, "synthesis", "synthesize")
+    original, synthetic = (artefact_score(series_of(panel.settings[name])) for name in ("volumes", "exported"))
+    assert synthetic < 0.5 * original
 
 
-WORKFLOWS = (tracking, validation, synthesis)
+def planning(panel: Panel) -> None:
+    """the path and the ITV of a lesion"""
+    _run(panel, "planning", "plan")
+    truth = np.array([sample_phantom("regular").lesion(time) for time in 0.4 * np.arange(10)])
+    assert np.abs(columns_of(_named(panel, "Trajectory", "vtkMRMLTableNode"))["s"] - truth[:, 2]).max() < 2
+    itv = mask_of(_named(panel, "ITV", "vtkMRMLSegmentationNode"))
+    assert all(itv[itv.TransformPhysicalPointToIndex(point.tolist())] for point in truth)
+
+
+def pet(panel: Panel) -> None:
+    """PET correction"""
+    _run(panel, "pet", "correct_pet")
+    still = pet_frames(sample_phantom(), [_reference_time(panel)], 0, counts=None)[0]
+    before, after = (
+        image_of(_named(panel, f"{name} PET", "vtkMRMLVolumeNode")) for name in ("Uncorrected", "Corrected")
+    )
+    assert ncc(after, still) > max(ncc(before, still), 0.99)
+
+
+def validation(panel: Panel) -> None:
+    """lung segments and the leave-one-out test"""
+    panel.settings["positions"] = 0
+    _run(panel, "validation", "compare_lungs", "validate")
+    assert columns_of(_named(panel, "Segment comparison", "vtkMRMLTableNode"))["dice"][0] > 0.95
+    errors = columns_of(_named(panel, "Validation", "vtkMRMLTableNode"))["field_error_mm"]
+    assert errors[-1] < 0.5 * errors[0]
+
+
+WORKFLOWS = (tracking, synthesis, planning, pet, validation)

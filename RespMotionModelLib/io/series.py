@@ -1,6 +1,7 @@
 """A series in a 4-D file or a folder of volumes."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,6 +16,9 @@ from .atomic import PathLike
 from .images import IMAGE_ENDINGS, ImageFile, files_in, read_image
 from .nifti import nifti_timing, write_nifti
 from .sequence import sequence_frames, stored_timing, write_sequence
+
+if TYPE_CHECKING:
+    from .dicom.reading import Inventory
 
 
 def read_series(
@@ -72,11 +76,24 @@ def write_series(series: Series, path: PathLike) -> None:
         write_nifti([grid.image(frame) for frame in frames], series.timing, path)
 
 
-def _read_dicom(source: Path, choose: int | None, progress: Progress | None) -> Series | None:
-    from .dicom.reading import read_dicom  # pydicom takes a while to load
+def list_series(path: PathLike, *, progress: Progress | None = None) -> tuple[list[str], int]:
+    """What `choose` numbers from 1 in a DICOM folder or file, and the number of the likeliest. Else no entries."""
+    choices, likeliest, _ = _inventory(Path(path), progress)
+    return [choice.label for choice in choices], likeliest[0] if likeliest else 0
+
+
+def _inventory(source: Path, progress: Progress | None) -> "Inventory":
+    from .dicom.reading import take_inventory  # pydicom takes a while to load
 
     everything = files_in(source, ("",), "**/*") if source.is_dir() else [source]
-    return read_dicom([file for file in everything if not file.name.lower().endswith(IMAGE_ENDINGS)], choose, progress)
+    return take_inventory([file for file in everything if not file.name.lower().endswith(IMAGE_ENDINGS)], progress)
+
+
+def _read_dicom(source: Path, choose: int | None, progress: Progress | None) -> Series | None:
+    from .dicom.reading import read_dicom
+
+    inventory = _inventory(source, progress)
+    return read_dicom(inventory, choose) if inventory.choices else None
 
 
 def _read_folder(folder: Path) -> Series:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from ..core.body import busiest_point
 from ..core.clock import UNKNOWN, whole_days
 from ..core.grid import Array
 from ..core.targets import Target
@@ -64,13 +63,23 @@ class LiveSession:
         self, model: MotionModel, target: Target | None = None, *, start: float | None = None, **options: Any
     ) -> None:
         self.model, self.options, self._start = model, LiveOptions(**options), start
-        self._tracker, points = tracker_for(model, target, self.options)
-        if points is None:
-            points = busiest_point(np.linalg.norm(model.basis.modes[0], axis=-1) * model.body, model.grid)[None]
-        self._points, self.predictor = points, Predictor(self.options.predict_ms / 1000)
+        self.predictor = Predictor(self.options.predict_ms / 1000)
+        self.retarget(target)
         self.counts = {"tracked": 0, "not_applicable": 0, "unusable": 0, "times_stale": 0}
         self._arrival: float | None = None
         self._days: float | None = None
+
+    def retarget(self, target: Target | None) -> None:
+        """Follow another target from the next slice on. The counts and the prediction carry on.
+
+        Args:
+            target: As for the session itself, and on the same frame.
+
+        Raises:
+            RespMotionError: If `MotionModel.target_points` refuses the target. The old one then stays.
+        """
+        self._tracker, points = tracker_for(self.model, target, self.options)
+        self._points = self.model.basis.busiest_point[None] if points is None else points
 
     def update(self, image: sitk.Image, time: float) -> LiveUpdate:
         """Track one slice.

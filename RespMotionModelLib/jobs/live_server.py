@@ -1,21 +1,14 @@
 """A live session behind an OpenIGTLink server."""
 
-import csv
 import threading
 from typing import IO
 
 from ..errors import RespMotionError
 from ..io.igtl import Frame, Server
-from ..io.tables import cell
+from ..io.tables import record_row
 from .live import LiveSession, LiveUpdate
 
 _POLL = 0.1  # seconds
-
-
-def warm_up(session: LiveSession) -> None:
-    """Compile the tracker, before any slice waits for it."""
-    model = session.model
-    model.tracker().update(model.best_plane().cut(model.reference)).move_points(model.grid.centre)
 
 
 def serve(session: LiveSession, server: Server, stop: threading.Event, record: IO[str] | None = None) -> None:
@@ -31,8 +24,7 @@ def serve(session: LiveSession, server: Server, stop: threading.Event, record: I
                 server.send_status(f"unusable: {error}")
             else:
                 if record is not None:
-                    csv.writer(record).writerows([row] * (row["frame"] == 0) + [map(cell, row.values())])  # type: ignore[list-item]
-                    record.flush()
+                    record_row(record, row, first=row["frame"] == 0)
         if session.became_stale():
             server.send_status("stale")
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -214,8 +215,22 @@ class MotionModel:
             RespMotionError: If the target is empty or outside the frames, not exactly one label is picked, or
                 `drawn_on` is needed or names no frame.
         """
+        return self.points_in_reference(one_structure(target, Grid.of(self.reference), label).sample(), drawn_on)
+
+    def points_in_reference(self, points: Array, drawn_on: int | None = None) -> Array:
+        """Bring points back from one of the frames that the model has learned from.
+
+        Args:
+            points: (n, 3) points in LPS mm.
+            drawn_on: Their frame. None means the reference, if you chose that yourself.
+
+        Returns:
+            Where that tissue is in the reference, as (n, 3) in LPS mm.
+
+        Raises:
+            RespMotionError: If `drawn_on` is needed or names no frame.
+        """
         frame = drawn_frame(drawn_on, self.options, self.reference_index, len(self.weights))
-        points = one_structure(target, Grid.of(self.reference), label).sample()
         if frame == self.reference_index:
             return points
         (field,) = self.components._replace(weights=self.components.weights[[frame]]).fields()
@@ -293,18 +308,7 @@ class MotionModel:
         Raises:
             RespMotionError: If the file cannot be written.
         """
-        arrays = {
-            "reference": sitk.GetArrayViewFromImage(self.reference),
-            "reference_grid": pack_grid(Grid.of(self.reference)),
-            "reference_index": self.reference_index,
-            "grid": pack_grid(self.grid),
-            "body": self.body,
-            "mode_count": self.mode_count,
-            "history": json.dumps(
-                {"options": asdict(self.options), "limited": self.limited, "modes": self.chosen_modes}
-            ),
-        }
-        write_archive(path, "model", arrays | self.components._asdict())
+        write_archive(path, "model", pack_model(self))
 
 
 def load_model(path: Source) -> MotionModel:
@@ -320,23 +324,39 @@ def load_model(path: Source) -> MotionModel:
         RespMotionError: If the file is missing, damaged, not a model file, or of a newer format.
     """
     with read_archive(path, "model") as stored:
-        reference = unpack_grid(stored["reference_grid"]).image(stored["reference"])
-        mean, modes = (np.ascontiguousarray(stored[name], np.float32) for name in ("mean", "modes"))
-        components = Components(mean, modes, stored["weights"], float(stored["total_variance"]))
-        grid, body = unpack_grid(stored["grid"]), stored["body"].astype(bool)
-        index, count = int(stored["reference_index"]), int(stored["mode_count"])
-        if "history" in stored:
-            history = json.loads(str(stored["history"]))
-        else:  # format 1: what differs from the automatic result was chosen, and targets lie in the reference
-            chosen, limited = (
-                count != _good_mode_count(components),
-                not np.array_equal(body, _body_nodes(reference, grid)),
-            )
-            history = {"options": {"reference": index}, "limited": limited, "modes": count if chosen else None}
-        options = RegisterOptions(**history["options"])
-        model = MotionModel(reference, index, grid, body, components, count, options, limited=history["limited"])
-        model.chosen_modes = history["modes"]
-        return model
+        return unpack_model(stored)
+
+
+def pack_model(model: MotionModel) -> dict[str, Any]:
+    """The arrays of a model file."""
+    history = {"options": asdict(model.options), "limited": model.limited, "modes": model.chosen_modes}
+    return {
+        "reference": sitk.GetArrayViewFromImage(model.reference),
+        "reference_grid": pack_grid(Grid.of(model.reference)),
+        "reference_index": model.reference_index,
+        "grid": pack_grid(model.grid),
+        "body": model.body,
+        "mode_count": model.mode_count,
+        "history": json.dumps(history),
+        **model.components._asdict(),
+    }
+
+
+def unpack_model(stored: dict[str, Array]) -> MotionModel:
+    reference = unpack_grid(stored["reference_grid"]).image(stored["reference"])
+    mean, modes = (np.ascontiguousarray(stored[name], np.float32) for name in ("mean", "modes"))
+    components = Components(mean, modes, stored["weights"], float(stored["total_variance"]))
+    grid, body = unpack_grid(stored["grid"]), stored["body"].astype(bool)
+    index, count = int(stored["reference_index"]), int(stored["mode_count"])
+    if "history" in stored:
+        history = json.loads(str(stored["history"]))
+    else:  # format 1: what differs from the automatic result was chosen, and targets lie in the reference
+        chosen, limited = count != _good_mode_count(components), not np.array_equal(body, _body_nodes(reference, grid))
+        history = {"options": {"reference": index}, "limited": limited, "modes": count if chosen else None}
+    options = RegisterOptions(**history["options"])
+    model = MotionModel(reference, index, grid, body, components, count, options, limited=history["limited"])
+    model.chosen_modes = history["modes"]
+    return model
 
 
 def build_model(motion: Motion, modes: int | None = None, *, progress: Progress | None = None) -> MotionModel:

@@ -1,11 +1,15 @@
 """Lung masks, measures and the leave-one-out test, on nodes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
+import vtk
 
 from ..core.progress import Progress
 from ..core.series import checked_frame
 from ..io.atomic import PathLike
+from ..io.landmarks import read_landmarks
 from ..jobs.comparison import compare_segments
 from ..validation.leave_one_out import MEASURES, validate
 from ..validation.lungs import segment_lungs
@@ -14,7 +18,7 @@ from .nodes import PREFIX, Node
 from .regions import Region, mask_of
 from .segments import add_segmentation
 from .surfaces import add_distance_surface
-from .tables import add_table, with_trace
+from .tables import add_table, columns_of, with_trace
 from .transforms import deformation_of, motion_of
 from .volumes import image_of, series_of
 
@@ -45,6 +49,15 @@ class CheckingJobs(Jobs):
         return add_table(self.scene, columns, "Segment comparison", surface=surface)
 
     @job
+    def load_landmarks(self, paths: Sequence[PathLike]) -> Node:
+        """A table of landmarks for `validate`, from a file for each frame, in order."""
+        sets = [read_landmarks(path) for path in paths]
+        frames = np.repeat(np.arange(len(sets)), list(map(len, sets)))
+        return add_table(
+            self.scene, {"frame": frames, **dict(zip("lps", np.vstack(sets).T, strict=True))}, "Landmarks", "Landmarks"
+        )
+
+    @job
     def validate(
         self,
         transforms: Node,
@@ -57,11 +70,15 @@ class CheckingJobs(Jobs):
         """A table of the leave-one-out test's mean figures, with a row for each technique. Options are `validate`'s.
 
         `masks` gives lung segments for any of the frames, in place of the automatic ones. `report` is a folder for
-        the HTML and CSV files. `surrogate` may be a table from `load_trace`, with its `trace_offset`.
+        the HTML and CSV files. `surrogate` may be a table from `load_trace`, with its `trace_offset`, and
+        `landmarks` one from `load_landmarks`.
         """
         motion = motion_of(transforms)
         given = {checked_frame(frame, len(motion), "frame"): mask_of(region) for frame, region in (masks or {}).items()}
         lungs = [given.get(frame) for frame in range(len(motion))]
+        if isinstance(options.get("landmarks"), vtk.vtkObject):
+            frames, *axes = map(columns_of(options["landmarks"]).__getitem__, ("frame", *"lps"))
+            options["landmarks"] = [np.transpose(axes)[frames == frame] for frame in np.unique(frames)]
         validation = self._run(validate, motion, masks=lungs, progress=progress, **with_trace(options))
         if report is not None:
             from ..reports.validation import write_validation  # needs matplotlib, which Slicer does not bundle

@@ -6,44 +6,52 @@ from collections.abc import Callable, Iterator
 from typing import Any, ParamSpec, TypeVar, cast
 
 from ..core.progress import Progress
-from .nodes import Node, remove_nodes
+from .nodes import Node, file_nodes, remove_nodes
 
 P = ParamSpec("P")
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class Block(list[Any]):
+    """The typed result of each job in a block, and the `nodes` that those jobs added."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+
+
 class Jobs:
     """The base of each group of jobs.
 
     Each job reads its nodes, calls the library's job through `_run`, and then adds its result. One that fails or is
-    cancelled leaves the scene as it was. Results are in world coordinates.
+    cancelled leaves the scene as it was. Results are in world coordinates, in one folder of the subject hierarchy.
     """
 
     def __init__(self, scene: Node) -> None:
         self.scene = scene
         self._not_ours: set[str] = set()
-        self._blocks: list[tuple[list[Node], list[Any]]] = []
+        self._blocks: list[Block] = []
 
     def compute(self, work: Callable[[Progress | None], T], progress: Progress | None) -> T:
         """Run the part of a job that makes no MRML call. The panel overrides this to run it on another thread."""
         return work(progress)
 
     @contextlib.contextmanager
-    def as_one_job(self) -> Iterator[list[Any]]:
+    def as_one_job(self) -> Iterator[Block]:
         """If the block fails, remove the results of all its jobs, but no node that the user added meanwhile.
 
         It yields a list, which takes the typed result of each job in the block, as the Python call returns it.
         """
-        added, results = block = list[Node](), list[Any]()
-        self._blocks.append(block)
+        self._blocks.append(block := Block())
         try:
-            yield results
+            yield block
         except BaseException:
-            remove_nodes(added)
+            remove_nodes(block.nodes)
             raise
         finally:
             self._blocks.pop()
+        if not self._blocks:
+            file_nodes(block.nodes)
 
     def _run(self, function: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> T:
         def work(report: Progress | None) -> T:
@@ -55,8 +63,8 @@ class Jobs:
             result = self.compute(work, keywords.get("progress"))  # type: ignore[arg-type]
         finally:
             self._note_nodes()  # the user may have added some meanwhile
-        for _, results in self._blocks if result is not None else ():
-            results.append(result)
+        for block in self._blocks if result is not None else ():
+            block.append(result)
         return result
 
     def _note_nodes(self) -> None:
@@ -74,7 +82,7 @@ def job(method: F) -> F:
                 return method(self, *arguments, **keywords)
             finally:
                 new = [node for node in self.scene.GetNodes() if node.GetID() not in self._not_ours]
-                for added, _ in self._blocks:
-                    added.extend(new)
+                for block in self._blocks:
+                    block.nodes.extend(new)
 
     return cast("F", whole)

@@ -4,25 +4,31 @@ from typing import Any
 
 from ..breathing.trace_files import read_trace
 from ..core.clock import whole_days
-from ..core.progress import Progress, portion
+from ..core.progress import Progress, for_each, portion
 from ..core.series import Series
+from ..errors import require_choice
 from ..io.atomic import PathLike
 from ..io.fields import read_motion
-from ..io.series import read_series
+from ..io.series import list_series, read_series
 from ..jobs.registration import register
 from ..model.motion_model import build_model, load_model
-from ..options import PlaneName
-from ..phantom.sample import sample_series
+from ..options import PlaneName, TargetOptions
+from ..phantom.sample import SAMPLES
 from .jobs import Jobs, job
 from .models import add_model, model_of
-from .nodes import Node
+from .nodes import PREFIX, Node
 from .regions import Region, mask_of, target_of
+from .segments import add_segmentation
 from .tables import add_table
 from .transforms import add_motion, motion_of
 from .volumes import add_series, series_of
 
 
 class ModellingJobs(Jobs):
+    def list_series(self, path: PathLike, *, progress: Progress | None = None) -> tuple[list[str], int]:
+        """The series in a DICOM folder, which `choose` numbers from 1, and the number of the likeliest."""
+        return self._run(list_series, path, progress=progress)
+
     @job
     def load_series(
         self, path: PathLike, *, name: str = "Series", progress: Progress | None = None, **options: Any
@@ -35,12 +41,25 @@ class ModellingJobs(Jobs):
         return add_series(self.scene, self._run(load, progress=progress), name)
 
     @job
-    def load_sample(self, *, progress: Progress | None = None) -> Node:
-        """The phantom's volumes. They refer to later navigator slices as "RespMotionModel.slices"."""
-        volumes, slices = self._run(sample_series, progress=progress)
-        return add_series(
-            self.scene, volumes, "Phantom volumes", slices=add_series(self.scene, slices, "Phantom slices")
-        )
+    def load_sample(self, name: str = "tracking", *, progress: Progress | None = None) -> Node:
+        """The phantom's images for a task: "tracking", "synthesis", "planning" or "pet".
+
+        The sequence refers to the others by their roles, such as "RespMotionModel.slices". A "target" is on frame 0.
+        What the scene already holds is used again.
+        """
+        require_choice("sample", name, SAMPLES)
+        known = {node.GetAttribute(PREFIX + "Sample"): node for node in self.scene.GetNodes()}
+        missing = {part.name: part for part in SAMPLES[name] if part.name not in known}
+        for title, images in self._run(
+            for_each, missing, lambda part, share: part.make(share), progress=progress
+        ).items():
+            add: Any = add_series if isinstance(images, Series) else add_segmentation
+            known[title] = add(self.scene, images, title)
+            known[title].SetAttribute(PREFIX + "Sample", title)
+        main, *others = SAMPLES[name]
+        for part in others:
+            known[main.name].SetNodeReferenceID(PREFIX + part.role, known[part.name].GetID())
+        return known[main.name]
 
     @job
     def load_trace(self, path: PathLike, *, column: str | None = None) -> Node:
@@ -94,8 +113,24 @@ class ModellingJobs(Jobs):
         model_of(model).save(path)
 
     @job
-    def best_plane(self, model: Node, plane: PlaneName | None = None, *, target: Region = None, **options: Any) -> Node:
-        """A table of each position's score. Options are those of `MotionModel.best_plane`."""
-        found = self._run(model_of(model).best_plane, plane, target=target and target_of(target), **options)
+    def best_plane(
+        self,
+        model: Node,
+        plane: PlaneName | None = None,
+        *,
+        target: Region = None,
+        drawn_on: int | None = None,
+        label: str | None = None,
+        **options: Any,
+    ) -> Node:
+        """A table of each position's score. Options are `MotionModel.best_plane`'s, and those of a target.
+
+        The target is in the reference, unless `drawn_on` names another frame.
+        """
+        TargetOptions(drawn_on, label).require_target(target)
+        learned = model_of(model)
+        frame = learned.reference_index if drawn_on is None else drawn_on
+        points = None if target is None else learned.target_points(target_of(target), frame, label)
+        found = self._run(learned.best_plane, plane, target=points, **options)
         columns = {"position_lps_mm": found.positions, "score": found.scores}
         return add_table(self.scene, columns, f"{found.name.capitalize()} scores", model=model)

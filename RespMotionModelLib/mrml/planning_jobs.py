@@ -17,11 +17,11 @@ from ..io.fields import write_fields
 from ..jobs.planning import carry_contours, follow_targets, trajectory_table
 from .jobs import Jobs, job
 from .nodes import PREFIX, Node, add_node
-from .regions import Region, target_of
+from .regions import Region, aimed_at
 from .segments import add_segmentation, set_segments
 from .sequences import fill_like
 from .tables import add_table
-from .transforms import motion_of, set_deformation
+from .transforms import motion_of, reference_of, set_deformation
 from .volumes import add_volume, image_of, series_of, set_image
 
 
@@ -33,13 +33,14 @@ class PlanningJobs(Jobs):
         self, transforms: Node, region: Region, *, progress: Progress | None = None, **options: Any
     ) -> Node:
         """A sequence with a region in each frame: of label maps, or of segmentations for several segments."""
-        motion, labels = motion_of(transforms), target_of(region)
+        motion, aim = motion_of(transforms), aimed_at(region, reference_of(transforms), options)
+        labels = aim.pop("target")
 
         def carry(progress: Progress | None) -> dict[str, Series]:
             if isinstance(labels, sitk.Image):
-                return {"labels": carry_contours(motion, labels, **options).loaded(progress)}
+                return {"labels": carry_contours(motion, labels, **aim).loaded(progress)}
             return for_each(
-                follow_targets(motion, labels, **options), lambda each, part: each.contours().loaded(part), progress
+                follow_targets(motion, labels, **aim), lambda each, part: each.contours().loaded(part), progress
             )
 
         contours = self._run(carry, progress=progress)
@@ -53,7 +54,7 @@ class PlanningJobs(Jobs):
     @job
     def itv(self, transforms: Node, region: Region, *, progress: Progress | None = None, **options: Any) -> Node:
         """A segmentation of all that a region covers in any frame, with a segment for each of its labels."""
-        targets = follow_targets(motion_of(transforms), target_of(region), **options)
+        targets = _followed(transforms, region, options)
         found = self._run(for_each, targets, MovingTarget.itv, progress=progress)
         names = [f"ITV {name}" for name in found] if len(found) > 1 else ["ITV"]
         return add_segmentation(self.scene, dict(zip(names, found.values(), strict=True)), "ITV")
@@ -61,7 +62,7 @@ class PlanningJobs(Jobs):
     @job
     def trajectory(self, transforms: Node, target: Region, **options: Any) -> Node:
         """A table of where the centre of points, or of each label of a region, is in each frame, in LPS mm."""
-        targets = follow_targets(motion_of(transforms), target_of(target), **options)
+        targets = _followed(transforms, target, options)
         paths = self._run(for_each, targets, lambda each, _: each.trajectory())
         return add_table(self.scene, trajectory_table(paths), "Trajectory")
 
@@ -69,7 +70,7 @@ class PlanningJobs(Jobs):
     def mid_position(self, transforms: Node, *, progress: Progress | None = None) -> Node:
         """The mid-position volume. It refers to the transform from the reference to it, as "RespMotionModel.field"."""
         image, mean = self._run(mid_position, motion_of(transforms), progress=progress)
-        field = set_deformation(add_node(self.scene, "vtkMRMLGridTransformNode", "To mid-position"), mean)
+        field = set_deformation(add_node(self.scene, "vtkMRMLGridTransformNode", "To mid-position", "Mean"), mean)
         return add_volume(self.scene, image, "Mid-position", field=field)
 
     @job
@@ -94,3 +95,7 @@ class PlanningJobs(Jobs):
             self._run(write_dicom_registrations, motion_of(sequence), folder, like=like)
         else:
             self._run(write_dicom_series, series_of(sequence), folder, like=like, progress=progress)
+
+
+def _followed(transforms: Node, target: Region, options: dict[str, Any]) -> dict[str, MovingTarget]:
+    return follow_targets(motion_of(transforms), **aimed_at(target, reference_of(transforms), options))

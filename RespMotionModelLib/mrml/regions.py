@@ -1,5 +1,7 @@
 """Segments, ROIs and markups points, as masks and points in world coordinates."""
 
+from typing import Any
+
 import numpy as np
 import SimpleITK as sitk
 import slicer
@@ -7,8 +9,9 @@ import vtk
 
 from ..core.targets import Target, distinct
 from ..errors import RespMotionError
-from .nodes import FLIP, Node, require, to_array
-from .volumes import image_of, voxels_and_grid
+from .nodes import FLIP, Node, require, to_array, to_matrix
+from .placement import carrier_of, placement_of
+from .volumes import image_of, snapshot
 
 Region = Node | tuple[Node, str]
 """A markups ROI, a label map, a whole segmentation, or a segmentation with one segment's ID."""
@@ -18,8 +21,7 @@ def mask_of(region: Region) -> sitk.Image:
     node, segment = region if isinstance(region, tuple) else (region, None)
     require(node, "vtkMRMLNode", "an ROI, a label map or a segmentation")
     if node.IsA("vtkMRMLMarkupsROINode"):
-        box, data = vtk.vtkMatrix4x4(), vtk.vtkImageData()
-        box.DeepCopy(node.GetObjectToWorldMatrix())
+        data = vtk.vtkImageData()
         size = np.clip(np.ceil(np.divide(node.GetSize(), 2.0)), 4, 256).astype(int)
         if min(node.GetSize()) <= 0:
             raise RespMotionError("The ROI has no size. Place it in a view, or leave it out.")
@@ -27,8 +29,8 @@ def mask_of(region: Region) -> sitk.Image:
         to_box[:3, 3] = -np.diag(to_box)[:3] * (size - 1) / 2
         data.SetDimensions(*size.tolist())
         data.AllocateScalars(vtk.VTK_UNSIGNED_CHAR, 1)
-        voxels, grid = voxels_and_grid(data, to_array(box) @ to_box)
-        return grid.image(np.ones_like(voxels))
+        data.GetPointData().GetScalars().Fill(1)
+        return _placed(data, to_matrix(to_array(node.GetObjectToNodeMatrix()) @ to_box), node)
     if node.IsA("vtkMRMLSegmentationNode"):
         mask = _segments_mask(node, [segment] if segment else list(node.GetSegmentation().GetSegmentIDs()))
         if not sitk.GetArrayViewFromImage(mask).any():
@@ -51,11 +53,19 @@ def _segments_mask(segmentation: Node, segments: list[str]) -> sitk.Image:
     )
     if labels.IsEmpty():
         return sitk.Image([1, 1, 1], sitk.sitkUInt8)
-    if segmentation.GetParentTransformNode():
-        slicer.vtkSlicerSegmentationsModuleLogic.ApplyParentTransformToOrientedImageData(segmentation, labels)
     labels.GetImageToWorldMatrix(to_ras)
-    voxels, grid = voxels_and_grid(labels, to_array(to_ras))
-    return grid.image((voxels != 0).astype(np.uint8))
+    return _placed(labels, to_ras, segmentation)
+
+
+def _placed(labels: vtk.vtkImageData, index_to_node: vtk.vtkMatrix4x4, node: Node) -> sitk.Image:
+    """The mask of labels that are in a node's own coordinates."""
+    volume, data = slicer.vtkMRMLLabelMapVolumeNode(), vtk.vtkImageData()
+    data.SetExtent(labels.GetExtent())
+    data.GetPointData().SetScalars(labels.GetPointData().GetScalars())
+    volume.SetIJKToRASMatrix(index_to_node)
+    volume.SetAndObserveImageData(data)
+    volume.ShiftImageDataExtentToZeroStart()
+    return snapshot(volume, placement_of(node))() != 0
 
 
 def target_of(target: Region) -> Target:
@@ -69,5 +79,22 @@ def target_of(target: Region) -> Target:
         return dict(zip(distinct(segmentation.GetSegment(each).GetName() for each in segments), masks, strict=True))
     if not node.IsA("vtkMRMLMarkupsNode") or node.IsA("vtkMRMLMarkupsROINode"):
         return mask_of(node)
-    points = [node.GetNthControlPointPositionWorld(index) for index in range(node.GetNumberOfControlPoints())]
-    return np.reshape([tuple(point) for point in points], (-1, 3)) * FLIP[:3]
+    placed = (n for n in range(node.GetNumberOfControlPoints()) if _is_placed(node, n))
+    points = list(map(placement_of(node).TransformPoint, map(node.GetNthControlPointPosition, placed)))
+    return np.reshape(points, (-1, 3)) * FLIP[:3]
+
+
+def _is_placed(markups: Node, index: int) -> bool:
+    return markups.GetNthControlPointPositionStatus(index) == markups.PositionDefined
+
+
+def rides(target: Region) -> bool:
+    """Whether a target is under one of our transforms, and so lies in the reference."""
+    node = target[0] if isinstance(target, tuple) else target
+    return isinstance(node, slicer.vtkMRMLTransformableNode) and carrier_of(node) is not None
+
+
+def aimed_at(target: Region, reference: int, options: dict[str, Any]) -> dict[str, Any]:
+    """A job's options with its `target`, and with the frame of one that rides."""
+    implied = {"drawn_on": reference} if rides(target) and options.get("drawn_on") is None else {}
+    return options | implied | {"target": None if target is None else target_of(target)}

@@ -13,9 +13,9 @@ from ..synthesis.trajectories import DIRECTIONS
 from ..validation.artefacts import SynthesisReview, review_synthesis
 from .jobs import Jobs, job
 from .nodes import Node, linked
-from .regions import target_of
+from .regions import aimed_at
 from .tables import add_table, with_trace
-from .transforms import add_motion, motion_of
+from .transforms import add_motion, motion_of, reference_of
 from .volumes import add_series, image_of, series_of
 
 
@@ -72,7 +72,11 @@ class SynthesisJobs(Jobs):
         `report` is an HTML file to write as well. Other options are `review_synthesis`'s.
         """
         review = self._run(
-            review_synthesis, motion_of(transforms), series_of(synthetic), progress=progress, **_read(options)
+            review_synthesis,
+            motion_of(transforms),
+            series_of(synthetic),
+            progress=progress,
+            **_read(transforms, options),
         )
         return self._add_review(review, report)
 
@@ -84,7 +88,7 @@ class SynthesisJobs(Jobs):
 
         The synthetic sequence refers to its "RespMotionModel.motion" and its "RespMotionModel.review".
         """
-        result = self._run(remove_artefacts, motion_of(transforms), progress=progress, **_read(options))
+        result = self._run(remove_artefacts, motion_of(transforms), progress=progress, **_read(transforms, options))
         review = self._add_review(result.review, report)
         motion = add_motion(self.scene, result.motion, "Remodelled motion", linked(transforms, "volumes"))
         return add_series(self.scene, result.phases, "Synthetic", motion=motion, review=review)
@@ -109,7 +113,8 @@ class SynthesisJobs(Jobs):
         return add_table(self.scene, columns, "Synthesis review", trajectories=link)  # type: ignore[arg-type]
 
 
-def _read(options: dict[str, Any]) -> dict[str, Any]:
+def _read(transforms: Node, options: dict[str, Any]) -> dict[str, Any]:
     """The options, with those that are nodes as the library takes them."""
-    readers: dict[str, Any] = {"image": image_of, "target": target_of, "cine": series_of}
-    return {name: readers[name](value) if name in readers and value else value for name, value in options.items()}
+    readers: dict[str, Any] = {"image": image_of, "cine": series_of}
+    read = {name: readers[name](value) if name in readers and value else value for name, value in options.items()}
+    return aimed_at(options.get("target"), reference_of(transforms), read)

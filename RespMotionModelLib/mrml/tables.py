@@ -24,14 +24,14 @@ _ROUNDING = 6e-6  # of a value, by six digits
 
 
 def add_table(scene: Node, table: Table, name: str, kind: str | None = None, **links: Node) -> Node:
-    node = add_node(scene, "vtkMRMLTableNode", name, kind, **links)
-    node.SetUseColumnTitleAsColumnHeader(True)
-    _add_columns(node, table)
+    node = set_table(add_node(scene, "vtkMRMLTableNode", name, kind, **links), table)
     keep_times(node)
     return node
 
 
-def _add_columns(node: Node, table: Table) -> None:
+def set_table(node: Node, table: Table) -> Node:
+    """Put these columns in place of all that a table node holds."""
+    cells = vtk.vtkTable()
     for title, values in table.items():
         array = np.asarray(values)
         if array.dtype.kind == "U":
@@ -41,13 +41,17 @@ def _add_columns(node: Node, table: Table) -> None:
         else:
             column = numpy_to_vtk(array.astype(float), deep=True)
         column.SetName(title)
-        node.AddColumn(column)
+        cells.AddColumn(column)
+    node.SetUseColumnTitleAsColumnHeader(True)
+    node.GetTable().ShallowCopy(cells)
+    node.GetTable().Modified()
+    return node
 
 
 def append_row(node: Node, row: Mapping[str, Any]) -> None:
     """Add a row of numbers. The first makes the columns. Call `keep_times` before the scene is saved."""
     if node.GetNumberOfColumns() == 0:
-        _add_columns(node, {name: [value] for name, value in row.items()})
+        set_table(node, {name: [value] for name, value in row.items()})
         return
     for name, value in row.items():
         node.GetTable().GetColumnByName(name).InsertNextValue(float(value))

@@ -5,6 +5,8 @@ from typing import Any
 from ..applications.pet import match_pet
 from ..core.clock import UNKNOWN
 from ..core.progress import Progress
+from ..io.atomic import PathLike
+from ..io.tables import write_table
 from ..jobs.live import LiveSession
 from ..jobs.pet import correct_pet_by_track
 from ..jobs.tracking import track
@@ -12,8 +14,8 @@ from .jobs import Jobs, job
 from .live import LiveTrack
 from .models import model_of
 from .nodes import Node, linked
-from .regions import Region, target_of
-from .tables import add_table, track_of
+from .regions import Region, aimed_at
+from .tables import add_table, columns_of, track_of
 from .transforms import add_transforms
 from .volumes import add_series, add_volume, image_of, series_of
 
@@ -24,22 +26,33 @@ class TrackingJobs(Jobs):
         self, model: Node, slices: Node, *, target: Region = None, progress: Progress | None = None, **options: Any
     ) -> Node:
         """A table with each slice's weights, drift, NCC, uncertainty and applicability. Options are `track`'s."""
-        aim = target and target_of(target)
-        result = self._run(track, model_of(model), series_of(slices), target=aim, progress=progress, **options)
+        aim = aimed_at(target, model_of(model).reference_index, options)
+        result = self._run(track, model_of(model), series_of(slices), progress=progress, **aim)
         return add_table(self.scene, result.table(), "Track", "Track", model=model, slices=slices)
 
+    def save_track(self, track: Node, path: PathLike) -> None:
+        """Write a table from `track` or `track_live` as CSV, for Python and the command line."""
+        write_table(columns_of(track), path)
+
     @job
-    def track_live(self, model: Node, volume: Node, *, target: Region = None, **options: Any) -> LiveTrack:
-        """Track a volume whenever its image changes, until `.stop()`. Options are `LiveSession`'s."""
-        session = LiveSession(model_of(model), target and target_of(target), start=UNKNOWN, **options)
-        return LiveTrack(session, volume, add_table(self.scene, {}, "Live track", "Track", model=model))
+    def track_live(
+        self, model: Node, volume: Node, *, target: Region = None, record: PathLike | None = None, **options: Any
+    ) -> LiveTrack:
+        """Track a volume whenever its image changes, until `.stop()`. Options are `LiveSession`'s.
+
+        `record` is a CSV file that takes each row as it comes. If the target is dragged or edited, the run follows it.
+        """
+        session = LiveSession(
+            model_of(model), start=UNKNOWN, **aimed_at(target, model_of(model).reference_index, options)
+        )
+        return LiveTrack(session, volume, add_table(self.scene, {}, "Live track", "Track", model=model), target, record)
 
     @job
     def track_transforms(self, track: Node) -> Node:
         """A sequence with a transform for each row of a table from `track`."""
         model = model_of(linked(track, "model"))
         deformations = map(model.basis.deformation, track_of(track).states(model.mode_count))
-        return add_transforms(self.scene, deformations, "Tracked motion", linked(track, "slices"))
+        return add_transforms(self.scene, deformations, "Tracked motion", linked(track, "slices"), "Tracked")
 
     @job
     def correct_pet(

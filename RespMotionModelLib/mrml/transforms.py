@@ -22,7 +22,12 @@ from .nodes import FLIP, PREFIX, Node, add_node, linked, require, to_array, to_m
 from .sequences import fill_like, items_of
 from .volumes import series_of, voxels_and_grid
 
-_FLIP = FLIP[:3].astype(np.float32)
+
+def _flipped(field: Array, scale: float = 1.0, out: Array | None = None) -> Array:
+    """RAS vectors from LPS ones, or back. NumPy is several times faster along whole rows than along triples."""
+    rows = field.reshape(-1, 3 * field.shape[2])
+    signs = np.tile(scale * FLIP[:3], field.shape[2]).astype(np.float32)
+    return np.multiply(rows, signs, out=None if out is None else out.reshape(rows.shape)).reshape(field.shape)
 
 
 def set_deformation(node: Node, deformation: Deformation) -> Node:
@@ -31,7 +36,7 @@ def set_deformation(node: Node, deformation: Deformation) -> Node:
     data.SetDimensions(*grid.size)
     data.SetSpacing(*grid.spacing)
     data.SetOrigin(*FLIP[:3] * grid.origin)
-    data.GetPointData().SetScalars(numpy_to_vtk((deformation.field * _FLIP).reshape(-1, 3)))
+    data.GetPointData().SetScalars(numpy_to_vtk(_flipped(deformation.field).reshape(-1, 3)))
     direction = np.eye(4)
     direction[:3, :3] = FLIP[:3, None] * grid.axes
     transform.SetGridDirectionMatrix(to_matrix(direction))
@@ -40,8 +45,8 @@ def set_deformation(node: Node, deformation: Deformation) -> Node:
     return node
 
 
-def deformation_of(node: Node) -> Deformation:
-    """The deformation in a grid transform node, whichever direction it is stored in."""
+def deformation_of(node: Node, out: Array | None = None) -> Deformation:
+    """The deformation in a grid transform node, whichever direction it is stored in. `out` may take its field."""
     require(node, "vtkMRMLTransformNode", "a transform")
     forward = node.GetTransformToParentAs("vtkOrientedGridTransform", False, True)
     transform = forward or node.GetTransformFromParentAs("vtkOrientedGridTransform", False, True)
@@ -51,12 +56,16 @@ def deformation_of(node: Node) -> Deformation:
     to_ras = to_array(transform.GetGridDirectionMatrix()) * [*data.GetSpacing(), 1]
     to_ras[:3, 3] = data.GetOrigin()
     vectors, grid = voxels_and_grid(data, to_ras)
-    stored = Deformation((vectors * transform.GetDisplacementScale() + transform.GetDisplacementShift()) * _FLIP, grid)
+    fits = forward and out is not None and out.shape == vectors.shape
+    field = _flipped(vectors, transform.GetDisplacementScale(), out if fits else None)
+    if shift := transform.GetDisplacementShift():
+        field += shift * FLIP[:3]
+    stored = Deformation(field, grid)
     return stored if forward else stored.inverse
 
 
 def add_transforms(
-    scene: Node, deformations: Iterable[Deformation], name: str, partner: Node, kind: str | None = None, **links: Node
+    scene: Node, deformations: Iterable[Deformation], name: str, partner: Node, kind: str, **links: Node
 ) -> Node:
     """A new sequence of transforms, with the index of the sequence `partner`."""
     items = (set_deformation(slicer.vtkMRMLGridTransformNode(), deformation) for deformation in deformations)
@@ -79,13 +88,19 @@ def reference_of(motion: Node) -> int:
 
 
 def motion_of(sequence: Node) -> Motion:
-    deformations = [deformation_of(item) for item in items_of(sequence, "vtkMRMLTransformNode", "transforms")]
-    series, grid = series_of(linked(sequence, "volumes")), deformations[0].grid
+    items, series = items_of(sequence, "vtkMRMLTransformNode", "transforms"), series_of(linked(sequence, "volumes"))
+    grid = deformation_of(items[0]).grid
+    fields = np.empty((len(items), *grid.shape, 3), np.float32)
+    for item, field in zip(items, fields, strict=True):
+        deformation = deformation_of(item, field)
+        if not deformation.grid.matches(grid):
+            raise RespMotionError("The transforms lie on different grids. Register the volumes again.")
+        if not np.may_share_memory(deformation.field, field):
+            field[:] = deformation.field
     reference, packed = reference_of(sequence), sequence.GetAttribute(PREFIX + "Region")
     region: Array | None = (
         np.frombuffer(zlib.decompress(base64.b64decode(packed)), bool).reshape(grid.shape) if packed else None
     )
-    fields = [deformation.field for deformation in deformations]
     if len(fields) != len(series):
         raise RespMotionError(f"Found {len(fields)} transforms for {len(series)} volumes. Register the volumes again.")
     return Motion(

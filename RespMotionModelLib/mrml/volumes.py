@@ -13,47 +13,54 @@ from ..core.clock import item_attributes, sequence_index, sequence_timing
 from ..core.grid import Array, Grid
 from ..core.series import Series
 from ..errors import RespMotionError
+from .dicom_times import dicom_timing
 from .nodes import FLIP, PREFIX, Node, add_node, require, to_array, to_matrix
+from .placement import placement_of
 from .sequences import fill, index_of, items_of, proxy_of
 
 _VOLUME = "vtkMRMLScalarVolumeNode"
 
 
-def image_of(volume: Node, *, under: Node = None) -> sitk.Image:
-    """A volume as the views show it, so with its parent transform applied; or, if given, the transform `under`."""
-    require(volume, _VOLUME, "a volume")
-    return _snapshot(volume, under or volume.GetParentTransformNode())()
+def image_of(volume: Node) -> sitk.Image:
+    """A volume with its parent transforms applied; in its reference state, if it is one that we move."""
+    volume = require(volume, _VOLUME, "a volume").GetNodeReference(PREFIX + "at_rest") or volume
+    return snapshot(volume, placement_of(volume))()
 
 
 def series_of(sequence: Node) -> Series:
     """A sequence of volumes, under its proxy's parent transform. Any thread may use the result."""
     items = items_of(sequence, _VOLUME, "volumes")
-    proxy = proxy_of(sequence)
-    frames = [_snapshot(item, proxy and proxy.GetParentTransformNode()) for item in items]
+    placement = placement_of(proxy_of(sequence))
+    frames = [snapshot(item, placement) for item in items]
     _, unit, values = index_of(sequence)
     timing = sequence_timing(values, unit, lambda item, name: items[item].GetAttribute(name))
+    if timing.times is None:
+        timing = dicom_timing(sequence, items) or timing
     series = Series.on_demand(lambda index: frames[index](), len(frames), *timing)
     series.notes |= json.loads(sequence.GetAttribute(PREFIX + "Notes") or "{}")
     return series
 
 
-def _snapshot(volume: Node, parent: Node) -> Callable[[], sitk.Image]:
+def snapshot(volume: Node, placement: vtk.vtkGeneralTransform) -> Callable[[], sitk.Image]:
     """A function that makes the image from the voxels, which stay shared with the node until then."""
     if volume.GetImageData() is None or volume.GetImageData().GetPointData().GetScalars() is None:
         raise RespMotionError("A volume node holds no image. Load or choose one that does.")
-    to_ras, to_world = vtk.vtkMatrix4x4(), vtk.vtkMatrix4x4()
-    if parent and parent.IsTransformToWorldLinear():
-        parent.GetMatrixTransformToWorld(to_world)
-    elif parent:
-        bent, warp = volume.CreateNodeInstance(), vtk.vtkGeneralTransform()
+    linear = vtk.vtkTransform()
+    if not slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(placement, linear):
+        bent, linear = volume.CreateNodeInstance(), vtk.vtkTransform()
         bent.UnRegister(None)
         bent.CopyContent(volume)
-        parent.GetTransformToWorld(warp)
-        bent.ApplyTransform(warp)
+        bent.ApplyTransform(placement)
         volume = bent
-    volume.GetIJKToRASMatrix(to_ras)
-    voxels, grid = voxels_and_grid(volume.GetImageData(), to_array(to_world) @ to_array(to_ras))
+    voxels, grid = own_voxels(volume, to_array(linear.GetMatrix()))
     return lambda: grid.image(voxels)
+
+
+def own_voxels(volume: Node, to_world: Array | None = None) -> tuple[Array, Grid]:
+    """A view of a volume's voxels, and their grid: in its own coordinates, or after a matrix in RAS."""
+    to_ras = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(to_ras)
+    return voxels_and_grid(volume.GetImageData(), (np.eye(4) if to_world is None else to_world) @ to_array(to_ras))
 
 
 def voxels_and_grid(data: vtk.vtkImageData, index_to_ras: Array) -> tuple[Array, Grid]:

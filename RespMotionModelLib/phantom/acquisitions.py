@@ -40,7 +40,9 @@ def multi_slice_cine(subject: Subject, grid: Grid = STACK, *, frames: int = 32, 
     def frame(index: int) -> sitk.Image:
         position, number = divmod(index, frames)
         image = subject.image(times[index], grid=grid.slice_at(2, position))
-        return sitk.Cast(sitk.Cast(image, sitk.sitkFloat32) * (1 + 0.4 * max(2 - number, 0)), image.GetPixelID())
+        if number >= 2:
+            return image
+        return sitk.Cast(sitk.Cast(image, sitk.sitkFloat32) * (1 + 0.4 * (2 - number)), image.GetPixelID())
 
     return Series.on_demand(frame, len(times), times)
 

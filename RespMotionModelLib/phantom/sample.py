@@ -1,22 +1,77 @@
-"""The sample data: volumes to learn from, and later navigator slices to track."""
+"""The sample data of each task."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+import SimpleITK as sitk
 
-from ..core.progress import Progress, portion
+from ..core.progress import Progress
 from ..core.series import Series
+from .acquisitions import STACK, multi_slice_cine
+from .breathing import Breathing, PatternName
+from .pet import pet_frames
 from .thorax import Phantom
 
+_SIZE = (150, 49, 166)
 _VOLUME_TIMES = 0.9 * np.arange(20)
-_SLICE_TIMES = 20 + 0.2 * np.arange(60)
+_SLICE_STEP = 0.2  # seconds
+CALM_TIMES = 19.1 + _SLICE_STEP * np.arange(56)
+"""Of the slices before the deep breath: three whole breaths."""
+_DEEP_TIMES = _SLICE_STEP * np.arange(28)
+_PET_FRAME = 0.6  # seconds
+CT_GRID = STACK.resized((160, 160, 60))
+_CINE_GRID = STACK.resized((160, 160, 30))
 
 
-def sample_phantom() -> Phantom:
-    return Phantom((120, 49, 133))
+class Part(NamedTuple):
+    """One node of a sample: what it is for, its name, and how to make it."""
+
+    role: str
+    name: str
+    make: Callable[[Progress | None], Series | sitk.Image]
 
 
-def sample_series(progress: Progress | None = None) -> tuple[Series, Series]:
-    phantom = sample_phantom()
-    volumes = phantom.series(_VOLUME_TIMES).loaded(portion(progress, 0, 0.7))
-    return volumes, phantom.series(_SLICE_TIMES, grid=phantom.plane(), contrast="navigator").loaded(
-        portion(progress, 0.7, 1)
-    )
+def sample_phantom(pattern: PatternName = "normal") -> Phantom:
+    return Phantom(_SIZE, breathing=Breathing(pattern))
+
+
+def _volumes(progress: Progress | None) -> Series:
+    return sample_phantom().series(_VOLUME_TIMES).loaded(progress)
+
+
+def _slices(progress: Progress | None) -> Series:
+    """Calm breaths, and then one that is deeper than any in the volumes, so that the alarm has cause to sound."""
+    moments = (sample_phantom(), CALM_TIMES), (sample_phantom("deep"), _DEEP_TIMES)
+    parts = [each.series(times, grid=each.plane(), contrast="navigator") for each, times in moments]
+    images = [image for part in parts for image in part.loaded(progress)]
+    return Series(images, CALM_TIMES[0] + _SLICE_STEP * np.arange(len(images)))
+
+
+def _lesion(_progress: Progress | None) -> sitk.Image:
+    return sample_phantom().mask("lesion", 0.0, grid=CT_GRID.resized((256, 256, 100)))
+
+
+def _pet(progress: Progress | None) -> Series:
+    starts = np.arange(CALM_TIMES[0], CALM_TIMES[-1], _PET_FRAME)
+    return pet_frames(sample_phantom(), starts, _PET_FRAME).loaded(progress)
+
+
+def _ct(progress: Progress | None) -> Series:
+    phantom = sample_phantom("regular")
+    return phantom.series(phantom.breathing.period * np.arange(10) / 10, grid=CT_GRID, contrast="ct").loaded(progress)
+
+
+def _cine(progress: Progress | None) -> Series:
+    return multi_slice_cine(sample_phantom("irregular"), _CINE_GRID).loaded(progress)
+
+
+_TARGET = Part("target", "Phantom lesion", _lesion)
+_TRACKING = (Part("volumes", "Phantom volumes", _volumes), Part("slices", "Phantom slices", _slices), _TARGET)
+
+SAMPLES = {
+    "tracking": _TRACKING,
+    "synthesis": (Part("images", "Phantom cine", _cine),),
+    "planning": (Part("volumes", "Phantom 4D-CT", _ct), _TARGET),
+    "pet": (*_TRACKING, Part("pet", "Phantom PET", _pet)),
+}

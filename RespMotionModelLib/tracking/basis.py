@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..core.body import busiest_point
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid
 from ..core.kernels.filters import add_scaled
@@ -40,6 +41,11 @@ class Basis:
     def learned_range(self) -> tuple[Array, Array]:
         """The least and the greatest value of each weight."""
         return self.weights.min(axis=0), self.weights.max(axis=0)
+
+    @cached_property
+    def busiest_point(self) -> Array:
+        """The middle of the region that the first mode moves most."""
+        return busiest_point(np.linalg.norm(self.modes[0], axis=-1) * self.body, self.grid)
 
     def deformation(self, state: State) -> Deformation:
         return Deformation(combine(self.mean, self.modes, state), self.grid)

@@ -1,43 +1,111 @@
-"""How the panel responds, on the tests' stand-ins."""
+"""How the panel responds: in the desktop Slicer that `SLICER_EXECUTABLE` names, or else on the tests' stand-ins.
 
-import runpy
+The slice views are real in both.
+"""
+
+import re
+import tempfile
 import time
-import types
+from pathlib import Path
 
 import numpy as np
-import pytest
-import scenes
-import stand_ins
-from common import paper_phantom, timed
-from support import ROOT
 
-from RespMotionModelLib.mrml import RespMotionLogic
-from RespMotionModelLib.mrml.volumes import add_series
+_FRAMES = 40
 
 
 def measure():
-    phantom = paper_phantom(["normal"])
-    scene = scenes.new_scene()
-    desktop = stand_ins.Desktop(pytest.MonkeyPatch())
-    series = phantom.series(0.9 * np.arange(20)).loaded()
-    logic, volumes = RespMotionLogic(scene), add_series(scene, series, "Volumes")
-    model = logic.build_model(logic.register(volumes, 0))
+    from desktop import EXECUTABLE, run_in_slicer
 
-    entry, seconds = timed(runpy.run_path, str(ROOT / "RespMotionModel" / "RespMotionModel.py"))
+    if not EXECUTABLE:
+        import pytest
+        import scenes
+        import stand_ins
+        from support import ROOT
+
+        application = stand_ins.Application(
+            pytest.MonkeyPatch(), scenes.new_scene(), ROOT / "RespMotionModel" / "RespMotionModel.py"
+        )
+        yield from playback(application.widget().panel)
+        application.quit()
+        return
+    with tempfile.TemporaryDirectory() as cache:
+        for arguments in (("first_use", "On a new install"), ("first_use", "Once compiled"), ("playback",)):
+            status, output = run_in_slicer(__file__, *arguments, paths=[Path(__file__).parent], NUMBA_CACHE_DIR=cache)
+            assert status == 0, output
+            yield from re.findall(r"^(.*) => (.*)$", output, re.MULTILINE)
+
+
+def main(name, *arguments):
+    """In desktop Slicer."""
+    import slicer
+
+    start = time.perf_counter()
+    slicer.util.selectModule("RespMotionModel")
+    panel = slicer.util.getModuleWidget("RespMotionModel").panel
+    for label, figure in first_use(panel, start, *arguments) if name == "first_use" else playback(panel):
+        print(label, "=>", figure)
+
+
+def first_use(panel, start, label):
+    opened = time.perf_counter()
+    for name in ("load_sample:tracking", "run_track"):
+        panel.ui[name].click()
+    assert panel.ui["status"].text.startswith("Tracked")
     yield (
-        "The module at Slicer's start",
-        f"{1000 * (seconds + timed(entry['RespMotionModel'], types.SimpleNamespace())[1]):.0f} ms",
+        f"{label}: from the first click to a tracked volume",
+        f"{time.perf_counter() - opened:.1f} s; {opened - start:.2f} s to open",
     )
-    widget = entry["RespMotionModelWidget"]()
-    widget.setup()
-    panel = widget.panel
-    panel.settings["model"], panel.settings["volumes"] = model, volumes
+
+
+def playback(panel):
+    import qt
+    import slicer
+    from common import fastest, paper_phantom, timed
+
+    import RespMotionModelLib as rmm
+    from RespMotionModelLib.gui.layouts import view_node
+    from RespMotionModelLib.mrml import RespMotionLogic
+    from RespMotionModelLib.mrml.sequences import browser_of
+    from RespMotionModelLib.mrml.transforms import motion_of
+    from RespMotionModelLib.mrml.volumes import add_series
+
+    scene, settings, phantom = panel.scene, panel.settings, paper_phantom(["normal"])
+    settings["volumes"] = add_series(scene, phantom.series(0.9 * np.arange(20)).loaded(), "Volumes")
+    settings["slices"] = add_series(
+        scene, phantom.series(30 + 0.2 * np.arange(_FRAMES), grid=phantom.plane()), "Slices"
+    )
+    panel.run("run_track")
+    browser, anatomy = browser_of(settings["slices"]), scene.GetFirstNodeByName("Moving anatomy")
+    browser.SetPlaybackActive(False)
+    views = [view_node(scene, letter) for letter in "BCD"]
+
+    def draw():
+        for view in views:
+            if hasattr(slicer.app, "commandOptions"):
+                slicer.app.layoutManager().viewWidget(view).sliceView().forceRender()
+            else:
+                slicer.app.applicationLogic().GetSliceLogic(view).GetImageDataConnection().GetProducer().Update()
+
+    def frames(step):
+        return np.median([timed(lambda n: (step(n), draw()), n)[1] for n in range(1, _FRAMES)])
+
+    plain, moving = frames(lambda _: anatomy.GetImageData().Modified()), frames(browser.SetSelectedItemNumber)
     yield (
-        "A slider step",
-        f"{1000 * np.median([timed(setattr, panel.ui['weight'], 'value', step)[1] for step in range(1, 30)]):.1f} ms",
+        "A frame of playback in three views, update included",
+        f"{1000 * moving:.0f} ms; {moving / plain:.1f}x a still volume",
     )
-    click = time.perf_counter() + 1
-    desktop.on_events = lambda: time.perf_counter() > click and panel.ui["cancel"].click()
-    panel.ui["register"].click()
-    yield "From Cancel to a usable panel", f"{1000 * (time.perf_counter() - click):.0f} ms"
-    widget.cleanup()
+    yield (
+        "A step of the Weight slider, likewise",
+        f"{1000 * frames(lambda n: panel.ui['weight'].setValue(n - 20)):.0f} ms",
+    )
+
+    motion, logic = motion_of(settings["motion"]), RespMotionLogic(scene)
+    library, nodes = fastest(rmm.build_model, motion), fastest(logic.build_model, settings["motion"])
+    yield "build_model through MRML", f"{1000 * nodes:.0f} ms; {nodes / library:.1f}x the library"
+
+    timer, clicked = qt.QTimer(), []
+    timer.connect("timeout()", lambda: (clicked.append(time.perf_counter()), panel.cancel()))
+    timer.start(1000)
+    panel.run("register")
+    timer.stop()
+    yield "From Cancel to a usable panel", f"{1000 * (time.perf_counter() - clicked[0]):.0f} ms"

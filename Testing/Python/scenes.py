@@ -8,6 +8,7 @@ import slicer
 RAS = np.array([-1, -1, 1])
 
 _KEPT = []  # a scene does not hold its logics
+APPLICATIONS = {}
 _CACHE = tempfile.TemporaryDirectory()
 
 
@@ -19,7 +20,7 @@ def new_scene():
     files.SetCacheManager(cache)
     scene.SetCacheManager(cache)
     scene.SetDataIOManager(files)
-    _KEPT.append(application)
+    APPLICATIONS[scene] = application
     for module, logic in {
         "Colors": slicer.vtkSlicerColorLogic(),
         "Sequences": slicer.vtkSlicerSequencesLogic(),

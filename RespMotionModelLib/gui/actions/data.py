@@ -1,49 +1,121 @@
-"""The Data section."""
+"""Loading, placing a target, and export."""
+
+from pathlib import Path
 
 import numpy as np
-import qt
+import slicer
 
-from ...mrml.nodes import PREFIX, linked
-from ...mrml.plots import add_chart
+from ...io.images import natural_order
+from ...mrml.models import model_of
+from ...mrml.nodes import PREFIX, Node, add_node
+from ...mrml.sequences import browser_of
+from ...mrml.tables import columns_of
 from ...mrml.volumes import series_of
-from ...options import ImportOptions, ReadOptions
-from .section import Section, chosen, show_chart
+from ...options import ExportOptions, ImportOptions, ReadOptions
+from ...phantom.anatomy import LESION_CENTRE
+from ...phantom.sample import SAMPLES
+from .. import dialogs
+from .steps import Steps
+
+_FIELD_FORMATS = (".nii.gz", ".nii", ".nrrd")
+_NEXT = {
+    "tracking": "20 volumes to learn from, a lesion, and later slices that end with a deep breath. Next: Track.",
+    "synthesis": "axial cine of irregular breathing, at one position after another. Next: Synthesise.",
+    "planning": "a 4D-CT of ten phases, with a lesion drawn on the first. Next: Follow the target.",
+    "pet": "volumes to learn from, and PET frames with navigator slices of the same time. Next: Correct PET.",
+    "validation": "20 volumes of free breathing. Next: Validate.",
+}
 
 
-class DataActions(Section):
-    def load_sample(self) -> None:
-        volumes = self._logic.load_sample()
-        self._settings["volumes"], self._settings["slices"] = volumes, linked(volumes, "slices")
-        self._show(volumes)
-        self._context.say("The phantom is loaded. Next: Build model.")
+class DataActions(Steps):
+    def load_sample(self, task: str) -> None:
+        name = task if task in SAMPLES else "tracking"
+        main, *others = SAMPLES[name]
+        node = self._logic.load_sample(name)
+        self._settings[main.role], self._settings["target"] = node, None
+        for part in others:
+            self._settings[part.role] = node.GetNodeReference(PREFIX + part.role)
+        self._show_series(node, LESION_CENTRE)
+        browser_of(node).SetSelectedItemNumber(0)
+        if (target := self._settings["target"]) is not None:
+            self._settings["drawn_on"] = 0
+            self._views.reveal(target).SetVisibility2DFill(False)
+        self._say(f"The sample is {_NEXT[task]}")
 
-    def load_file(self) -> None:
-        self._load(qt.QFileDialog.getOpenFileName(None, "Load a series", "", "All files (*)"))
+    def load_file(self, selector: str) -> None:
+        self._load(dialogs.file_to_open("Load a series"), selector)
 
-    def load_folder(self) -> None:
-        self._load(qt.QFileDialog.getExistingDirectory(None, "Load a folder of frames"))
+    def load_folder(self, selector: str) -> None:
+        self._load(dialogs.folder("Load a folder of frames"), selector)
 
-    def _load(self, path: str) -> None:
-        sequence = self._logic.load_series(chosen(path), **self._options(ReadOptions))
-        series = series_of(sequence)
-        is_slices = min(series.grid.size) == 1
-        if is_slices:
-            self._settings["slices"] = sequence
-        if not is_slices or self._settings["volumes"] is None:
-            self._settings["volumes"] = sequence
-        self._show(sequence)
-        self._context.say(f"Loaded {len(series)} frames of {series.grid}.")
+    def _load(self, path: str, selector: str) -> None:
+        labels, likeliest = (
+            self._logic.list_series(path) if Path(path).is_dir() or path.lower().endswith(".dcm") else ([], 0)
+        )
+        choice = 1 + dialogs.one_of("Which series?", labels, likeliest - 1) if len(labels) > 1 else None
+        name = {"pet": "PET frames", "more_volumes": "New volumes"}.get(selector, selector.capitalize())
+        sequence = self._logic.load_series(path, name=name, choose=choice, **self._options(ReadOptions))
+        self._settings[selector], series = sequence, series_of(sequence)
+        self._show_series(sequence)
+        timing = "without times" if series.times is None else f"over {np.ptp(series.times):.1f} s"
+        self._say(f"Loaded {len(series)} frames of {'x'.join(map(str, series.grid.size))} voxels, {timing}.")
 
     def load_trace(self) -> None:
-        path = chosen(qt.QFileDialog.getOpenFileName(None, "Load a trace", "", "Traces (*.vxp *.csv *.txt)"))
-        with self._logic.as_one_job() as results:
-            self._settings["trace"] = self._logic.load_trace(path, column=self._settings["trace_column"])
-        show_chart(add_chart(self._settings["trace"], "time", ["signal"], "Breathing trace", "signal"))
-        self._context.say(f"Loaded {np.ptp(results[0].times):.0f} s of breathing. Set its offset from the images.")
+        path = dialogs.file_to_open("Load a trace", "Traces (*.vxp *.csv *.txt)")
+        self._settings["trace"] = self._logic.load_trace(path, column=self._settings["trace_column"])
+        columns = columns_of(self._settings["trace"])
+        self._views.arrange("P")
+        self._screen.chart.draw(
+            ("Breathing trace", "Time (s)", "Signal"), columns["time"], {"Signal": columns["signal"]}
+        )
+        self._say(
+            f"Loaded {np.ptp(columns['time']):.0f} s of breathing. Trace offset relates its clock to the images'."
+        )
+
+    def load_landmarks(self) -> None:
+        paths = dialogs.files_to_open("A file of landmarks for each frame", "Landmarks (*.csv *.txt *.fcsv *.json)")
+        self._settings["landmarks"] = self._logic.load_landmarks(sorted(paths, key=natural_order))
+        self._say(f"Loaded the landmarks of {len(paths)} frames, in the order of their names. Next: Validate.")
 
     def load_fields(self) -> None:
-        folder = chosen(qt.QFileDialog.getExistingDirectory(None, "A folder of fields"))
-        volumes, reference = self._settings["volumes"], self._settings["reference"]
-        self._use_motion(self._logic.load_fields(folder, volumes, reference, **self._options(ImportOptions)))
-        self._settings["motion"].SetAttribute(PREFIX + "Loaded", "1")
-        self._context.say("These fields stand in for the registration while they are the chosen motion.")
+        folder, settings = dialogs.folder("A folder of fields"), self._settings
+        motion = self._logic.load_fields(
+            folder, settings["volumes"], settings["reference"], **self._options(ImportOptions)
+        )
+        settings.choose("motion", motion)
+        self._say("These fields are now the motion, in place of our registration. Check them with Before and after.")
+
+    def place_target(self) -> None:
+        settings, scene, volumes = self._settings, self._context.scene, self._settings["volumes"]
+        if volumes is None:
+            model = model_of(settings["model"])
+            self._screen.stage.use(settings["model"], lambda: model.reference)
+            self._views.show_planes(self._screen.stage.anatomy, self._screen.stage.grid)
+            self._screen.stage.move(model.deformation(model.basis.rest))
+        else:
+            self._show_series(volumes)
+
+        def note_frame() -> None:
+            if settings["target"] is point:
+                settings["drawn_on"] = browser_of(volumes).GetSelectedItemNumber() if volumes else model.reference_index
+
+        point: Node = add_node(scene, "vtkMRMLMarkupsFiducialNode", "Target")
+        point.CreateDefaultDisplayNodes()
+        point.SetMaximumNumberOfControlPoints(1)
+        point.SetControlPointLabelFormat("%N")
+        settings["target"] = point
+        self._workspace.observers.keep("placing", point, point.PointPositionDefinedEvent, note_frame)
+        slicer.modules.markups.logic().SetActiveList(point)
+        slicer.modules.markups.logic().StartPlaceMode(False)
+        self._say("Click on the target in a view. You can drag it later, and the result follows.")
+
+    def export_fields(self) -> None:
+        ending = _FIELD_FORMATS[dialogs.one_of("In which format?", _FIELD_FORMATS)]
+        options = {"grid": self._settings["field_grid"], "ending": ending, **self._options(ExportOptions)}
+        self._logic.export_fields(self._settings["motion"], dialogs.empty_folder(), **options)
+        self._say("The fields are written, a file for each frame.")
+
+    def export_dicom(self) -> None:
+        like = dialogs.file_to_open("One DICOM file of the source images")
+        self._logic.export_dicom(self._settings["exported"], dialogs.empty_folder(), like=like)
+        self._say("The DICOM files are written, in the source images' study.")

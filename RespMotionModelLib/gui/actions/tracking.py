@@ -1,40 +1,57 @@
-"""The Track section."""
+"""Tracking."""
 
-from ...mrml.nodes import PREFIX, linked
-from ...mrml.plots import add_chart
-from ...mrml.sequences import browser_of
-from ...mrml.stage import play
-from ...mrml.tables import add_table, columns_of
-from ...options import TrackOptions
-from .section import Section, show_chart, start_playing
+import numpy as np
+
+from ...errors import RespMotionError
+from ...mrml.nodes import linked
+from ...mrml.placement import carrier_of
+from ...mrml.sequences import play
+from ...mrml.tables import track_of
+from .. import dialogs
+from .steps import Steps
 
 
-class TrackActions(Section):
+class TrackActions(Steps):
     def run_track(self) -> None:
-        model, slices = self._settings["model"], self._settings["slices"]
-        track = self._logic.track(model, slices, target=self._settings["target"], **self._options(TrackOptions))
-        columns = columns_of(track)
-        alarmed = columns["applicable"] == 0
-        alarms = {"frame": columns["frame"][alarmed], "alarm": columns["ncc"][alarmed]}
-        add_chart(
-            track, "frame", ["ncc"], "Similarity", "NCC", marks=(add_table(self._scene, alarms, "Alarms"), "alarm")
-        )
-        shown = [name for name in columns if name.startswith("target_" if "target_l" in columns else "weight_")]
-        show_chart(add_chart(track, "frame", shown[:3], "Tracked motion", "mm"))
-        play(slices)
-        track.SetNodeReferenceID(PREFIX + "browser", browser_of(slices).GetID())
-        self._settings["track"] = track
-        self._stage.show_model(model)
-        self.follow_track()
-        start_playing(slices)
-        self._context.say(f"Tracked {len(columns['frame'])} slices. The alarm sounded for {len(alarms['frame'])}.")
+        self._track(again=True)
+        self.show_track()
 
-    def follow_track(self) -> None:
-        track = self._settings["track"]
-        if self._stage.holds(linked(track, "model")):
-            self._stage.move_to_row(track, linked(track, "browser").GetSelectedItemNumber())
+    def show_track(self) -> None:
+        self._workspace.follow_settings()
+        if self._workspace.playback is None:
+            raise RespMotionError("This track's slices or its model are not in the scene, so it cannot be played.")
+        self._workspace.playback.show()
+        track = track_of(self._settings["track"])
+        text, alarms = f"Tracked {len(track)} slices. ", np.count_nonzero(~track.applicable)
+        if track.positions is not None and alarms < len(track):
+            travel = np.ptp(track.positions[track.applicable, 2])
+            text += f"While the model applies, the target moves {travel:.0f} mm head-foot. "
+        if alarms:
+            self._say(f"{text}The alarm sounded for {alarms} (red dots): do not rely on those.")
+        else:
+            self._say(f"{text}The alarm never sounded.")
+
+    def save_track(self) -> None:
+        self._logic.save_track(self._settings["track"], dialogs.file_to_save("Save the track", "track.csv"))
+        self._say("The track is saved.")
+
+    def record_live(self) -> None:
+        path = dialogs.file_to_save("Record the live run", "live.csv")
+        if self._workspace.follower is not None:
+            self._workspace.follower.run.record_to(path)
+            self._say("The file takes each slice's row until the run ends, as it does when its settings change.")
 
     def export_track(self) -> None:
         track = self._settings["track"]
-        play(self._logic.track_transforms(track), beside=linked(track, "slices"))
-        self._context.say("The transforms play beside the slices.")
+        with self._replacing("transforms", linked(track, "slices")):
+            transforms = self._logic.track_transforms(track)
+        play(transforms, beside=linked(track, "slices"))
+        self._say(f"'{transforms.GetName()}' has a transform for each slice, and plays with them.")
+
+    def attach(self) -> None:
+        node = self._settings["moved"]
+        carrier = carrier_of(node)
+        while node.GetParentTransformNode() is not carrier:  # its own transforms come first
+            node = node.GetParentTransformNode()
+        node.SetAndObserveTransformNodeID(self._screen.stage.transform.GetID())
+        self._say("It now moves with the sliders and the track. Jobs still read it in its reference state.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -38,30 +38,39 @@ class Choice:
     read: Callable[[], Series]
 
 
-def read_dicom(files: Sequence[Path], choose: int | None, progress: Progress | None) -> Series | None:
-    """The one series over time in these files, or the one numbered `choose`. None if they hold no DICOM image."""
+class Inventory(NamedTuple):
+    """The ways to read a folder, the numbers from 1 of the likeliest, and how many of its files hold no image."""
+
+    choices: list[Choice]
+    likeliest: list[int]
+    files_without_an_image: int
+
+
+def take_inventory(files: Sequence[Path], progress: Progress | None) -> Inventory:
     found = list(reporting(map(read_slices, files), len(files), progress, "Reading DICOM tags"))
     unique = {
         (image.tags.get("SOPInstanceUID", image.path), image.frame, image.grid): image
         for each in found
         for image in each
     }
-    if not unique:
-        return None
     choices = _choices(_grouped(unique.values(), _stream))
-    listing = [f"{number}: {choice.label}" for number, choice in enumerate(choices, start=1)]
-    top = max(choice.rank for choice in choices)
+    top = max((choice.rank for choice in choices), default=0)
     best = [number for number, choice in enumerate(choices, start=1) if choice.rank == top]
+    return Inventory(choices, best, sum(not each for each in found))
+
+
+def read_dicom(inventory: Inventory, choose: int | None) -> Series:
+    """The one series over time in a folder, or the one numbered `choose`."""
+    choices, best, others = inventory
+    listing = [f"{number}: {choice.label}" for number, choice in enumerate(choices, start=1)]
     if (choose is None and len(best) > 1) or (choose is not None and not 1 <= choose <= len(choices)):
-        raise RespMotionError(
-            "Pick one of these with --choose N, choose=N, or Choose in the panel:\n  " + "\n  ".join(listing)
-        )
+        raise RespMotionError("Pick one of these with --choose N or choose=N:\n  " + "\n  ".join(listing))
     number = choose or best[0]
     series = choices[number - 1].read()
     series.notes |= {
         "found": listing.pop(number - 1),
         "other_choices": listing,
-        "files_without_an_image": sum(not each for each in found),
+        "files_without_an_image": others,
     }
     return series
 

@@ -1,0 +1,119 @@
+"""Showing tracking, from a table or live: the slice beside its prediction, the other planes, a chart and the light."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import vtk
+
+from ...applications.targets import painted
+from ...core.deformation import Deformation
+from ...core.grid import Array, Grid
+from ...core.kernels.filters import smooth
+from ...core.targets import Structure, one_structure
+from ...mrml.models import model_of
+from ...mrml.nodes import Node
+from ...mrml.regions import aimed_at
+from ...mrml.surfaces import set_points, surface_of
+from ...mrml.volumes import image_of
+from .props import SHOWN, prop
+from .screen import Screen
+from .views import PLANES, nearest_plane
+
+_GREEN, _RED = (0.2, 1.0, 0.3), (1.0, 0.2, 0.2)
+_BALL = 7.0  # mm, the radius of a point's outline
+DIRECTIONS = {"s": "Head-foot", "p": "Front-back", "l": "Left-right"}
+
+
+class TrackingDisplay:
+    def __init__(self, screen: Screen, model: Node) -> None:
+        self._screen, self._node, self._model = screen, model, model_of(model)
+        self._plane: Grid | None = None
+        self._focus: Array | None = None
+
+    def arrange(self, navigator: Node, subject: Node, target: Node, aim: Mapping[str, Any]) -> None:
+        """`aim` has the target's `drawn_on` and `label`."""
+        screen, grid = self._screen, Grid.of(self._model.reference)
+        screen.stage.use(self._node, lambda: self._model.reference)
+        screen.views.arrange("ABC/PPD" if grid.plane_axis is None else "AB/PP")
+        screen.views.subject, self._plane = subject, None
+        self.outline(target, aim)
+        screen.views.show("A", "Slice", navigator)
+        screen.views.show("B", "Prediction", screen.stage.anatomy)
+        plane = self._follow_plane(navigator)
+        for letter, other in zip(
+            "CD" * (grid.plane_axis is None), (each for each in PLANES if each != plane), strict=False
+        ):
+            screen.views.show(letter, other.capitalize(), screen.stage.anatomy)
+            screen.views.aim(letter, grid, other, self._centre())
+
+    def outline(self, target: Node, aim: Mapping[str, Any]) -> None:
+        """Draw the target's surface in the reference, where the stage's transform takes it along."""
+        if target is None:
+            return
+        options = aimed_at(target, self._model.reference_index, dict(aim))
+        mesh, points = _surface(one_structure(options["target"], Grid.of(self._model.reference), options.get("label")))
+        points = self._model.points_in_reference(points, options.get("drawn_on"))
+        self._focus = points.mean(axis=0)
+        node = prop(self._screen.owner, SHOWN + "outline", "vtkMRMLModelNode", "Target outline")
+        node.SetAndObservePolyData(set_points(mesh, points))
+        node.SetAndObserveTransformNodeID(self._screen.stage.transform.GetID())
+        display = self._screen.views.reveal(node)
+        display.SetScalarRangeFlag(display.UseManualScalarRange)  # or Slicer logs an error for want of scalars
+        display.SetScalarRange(0, 1)
+        display.SetVisibility2D(True)
+        display.SetSliceIntersectionThickness(2)
+
+    def move(self, deformation: Deformation, row: Mapping[str, Any], navigator: Node | None) -> None:
+        """Show one row of a track. With the `navigator`, the first two views go to its plane."""
+        screen, good = self._screen, bool(row["applicable"])
+        screen.stage.use(self._node, lambda: self._model.reference)
+        if navigator is not None:
+            self._follow_plane(navigator)
+        screen.stage.move(deformation)
+        if (outline := screen.owner.GetNodeReference(SHOWN + "outline")) is not None:
+            outline.GetDisplayNode().SetColor(*_GREEN if good else _RED)
+        verdict = "The model applies" if good else "Alarm: the model does not apply"
+        screen.light(f"{verdict}. Expected error {row['uncertainty']:.1f} mm.", good=good)
+
+    def chart(self, columns: Mapping[str, Array], **details: Any) -> Array:
+        """Chart the target's path, or else the first weights, with the alarms. Returns each row's x."""
+        timed, alarmed = "time" in columns, columns["applicable"] == 0
+        x = columns["time" if timed else "frame"]
+        if "target_s" in columns:
+            title = "The target's motion"
+            lines = {
+                name: columns[f"target_{axis}"] - self._centre(columns)["lps".index(axis)]
+                for axis, name in DIRECTIONS.items()
+            }
+        else:
+            title = "The modes' weights"
+            lines = {f"Mode {n}": columns[f"weight_{n}"] for n in (1, 2, 3) if f"weight_{n}" in columns}
+        dots = "Alarm", x[alarmed], next(iter(lines.values()))[alarmed]
+        self._screen.chart.draw((title, "Time (s)" if timed else "Slice", "mm"), x, lines, dots, **details)
+        return x
+
+    def _centre(self, columns: Mapping[str, Array] | None = None) -> Array:
+        """The target in the reference, or else where its track began, or else the place that moves most."""
+        if self._focus is not None:
+            return self._focus
+        if columns is not None:
+            return np.array([columns[f"target_{axis}"][0] for axis in "lps"])
+        return self._model.basis.busiest_point
+
+    def _follow_plane(self, navigator: Node) -> str:
+        """Turn the first two views to the navigator, if it has moved, as it does when planes take turns."""
+        grid = Grid.of(image_of(navigator))
+        if self._plane is None or not grid.matches(self._plane):
+            self._plane = grid
+            self._screen.views.aim("AB", grid, grid.plane_name, nearest_plane(grid, self._centre()))
+        return grid.plane_name
+
+
+def _surface(structure: Structure) -> tuple[vtk.vtkPolyData, Array]:
+    """That of a label, or of a ball around the centre of points."""
+    if structure.grid is not None:
+        voxels, box = painted([structure], structure.points, structure.grid)
+        return surface_of(np.pad(0.4 * voxels + 0.6 * smooth(voxels, (0.8,) * 3), 1), box.padded())
+    box = Grid((19,) * 3, (1,) * 3, tuple(structure.points.mean(axis=0) - 9))
+    return surface_of(0.5 + _BALL - np.linalg.norm(box.points() - box.centre, axis=-1), box)

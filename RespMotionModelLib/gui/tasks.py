@@ -1,0 +1,302 @@
+"""The panel's tabs. Each has its inputs, one main button that does every missing step, its results and settings."""
+
+from dataclasses import dataclass
+
+from .. import options
+from ..options.declaring import Options, option
+from .controls import Button, Buttons, Control, Group, Holder, Nodes, Note, Selector, Slider, Values
+
+Controls = tuple[Control, ...]
+
+
+@dataclass(frozen=True)
+class _PanelOptions(Options):
+    mode: int = option(1, "The mode that the Weight slider moves", within=(1, options.MOST_MODES))
+    frame: int = option(2, "The frame whose lungs are compared with the reference's")
+    registered: bool = option(True, "Carry the reference's segments to the frame before comparing")
+    reports: bool = option(False, "Also write an HTML report, and ask where")
+
+
+def _ours(class_name: str, kind: str) -> Nodes:
+    return Nodes((class_name,), ("RespMotionModel.Kind", kind))
+
+
+_SERIES = Nodes(("vtkMRMLSequenceNode",), ("DataNodeClassName", "vtkMRMLScalarVolumeNode"))
+_MOTIONS = _ours("vtkMRMLSequenceNode", "Motion")
+_VOLUME, _SEGMENTS = Nodes(("vtkMRMLScalarVolumeNode",)), Nodes(("vtkMRMLSegmentationNode",))
+_REGIONS = ("vtkMRMLMarkupsROINode", "vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode")
+_MOVABLE = ("vtkMRMLScalarVolumeNode", "vtkMRMLSegmentationNode", "vtkMRMLMarkupsNode", "vtkMRMLModelNode")
+
+
+def _series(name: str, label: str, tip: str) -> Selector:
+    file = Button(f"load_file:{name}", "File", "Load a 4-D NIfTI, NRRD, MetaImage or DICOM file.")
+    folder = Button(f"load_folder:{name}", "Folder", "Load a folder of DICOM files, or of one file for each frame.")
+    return Selector(name, label, _SERIES, tip, buttons=(file, folder))
+
+
+def _sample(name: str, what: str) -> Button:
+    return Button(f"load_sample:{name}", "Load sample", f"Make {what} of a breathing phantom, and choose them below.")
+
+
+def _target(none: str) -> Controls:
+    nodes, tip = Nodes(("vtkMRMLMarkupsFiducialNode", *_REGIONS)), "A point, a box or a segment to follow."
+    place = Button("place_target", "Place", "Click a new point into a view.", ("volumes|model",))
+    return Selector("target", "Target", nodes, tip, none, (place,)), Values(options.TargetOptions, "drawn_on")
+
+
+_VOLUMES = _series("volumes", "Volumes", "Volumes from all through the breathing, to learn the motion from.")
+_SLICES = _series("slices", "Slices", "Navigator slices: a 2-D cine, or a few planes.")
+_MODEL = Selector(
+    "model",
+    "Model",
+    _ours("vtkMRMLTextNode", "Model"),
+    "The motion model in use.",
+    "Build from the volumes",
+    (
+        Button("open_model", "Open", "Load a model file."),
+        Button("save_model", "Save", "Save the model for Python and the command line.", ("model",)),
+    ),
+)
+_TRACK = Selector(
+    "track",
+    "Track",
+    _ours("vtkMRMLTableNode", "Track"),
+    "The weights, expected error and alarm of each slice.",
+    "Not tracked yet",
+    (
+        Button("show_track", "Play", "Show this track in the views.", ("track",)),
+        Button("save_track", "Save", "Write it as a CSV file.", ("track",)),
+    ),
+)
+_TRACE = (
+    Selector(
+        "trace",
+        "Trace",
+        _ours("vtkMRMLTableNode", "Trace"),
+        "A belt's or a marker's breathing signal.",
+        "None: use the images",
+        (Button("load_trace", "File", "Load a .vxp or CSV breathing trace."),),
+    ),
+    Values(options.TraceOptions),
+)
+_REGISTRATION = Group(
+    "Registration",
+    Selector("motion", "Motion", _MOTIONS, "The transform of each volume.", "Register when needed"),
+    Buttons(
+        Button("register", "Register", "Find how every point moves, and show before and after.", ("volumes",)),
+        Button(
+            "show_registration",
+            "Before and after",
+            "Overlay a frame on the reference, and show the field.",
+            ("motion",),
+        ),
+    ),
+    Selector("region", "Region", Nodes(_REGIONS), "Match only within this box or segment.", "Whole body"),
+    Values(options.RegisterOptions),
+    Group(
+        "Use another tool's fields",
+        Values(options.ImportOptions),
+        Button(
+            "load_fields", "Load fields...", "Take a folder of fields as the motion. Set Reference first.", ("volumes",)
+        ),
+    ),
+)
+_EXPORT = Group(
+    "Export",
+    Selector("exported", "Sequence", Nodes(("vtkMRMLSequenceNode",)), "Volumes, or a motion, to write as DICOM."),
+    Button("export_dicom", "Export DICOM...", "Write it into the source images' study.", ("exported",)),
+    Selector("field_grid", "Field grid", _VOLUME, "Write fields on this volume's grid.", "The reference's"),
+    Values(options.ExportOptions),
+    Button("export_fields", "Export fields...", "Write the motion as ITK displacement fields.", ("motion",)),
+)
+
+_TRACKING: Controls = (
+    Note("Recover the whole 3-D motion from one slice after another."),
+    _sample("tracking", "volumes, navigator slices and a lesion"),
+    _VOLUMES,
+    _MODEL,
+    _SLICES,
+    *_target("Whole body"),
+    Button(
+        "run_track",
+        "Track",
+        "Build a model if need be, fit it to each slice, and play.",
+        ("volumes|model", "slices"),
+        True,
+    ),
+    Group(
+        "Results",
+        _TRACK,
+        Selector(
+            "moved",
+            "Also move",
+            Nodes(_MOVABLE),
+            "A volume, segmentation, markup or model of the reference state.",
+            buttons=(Button("attach", "Attach", "Make it breathe with the anatomy.", ("moved",)),),
+        ),
+        Button("export_track", "Make transforms", "Make a sequence with a transform for each slice.", ("track",)),
+        folded=False,
+    ),
+    Group(
+        "Live",
+        Selector(
+            "live",
+            "Live slice",
+            _VOLUME,
+            "With a model, track this volume whenever its image changes, as when OpenIGTLinkIF feeds it.",
+            "Off",
+            (Button("record_live", "Record", "Write this run to a CSV file, from its start.", ("model", "live")),),
+        ),
+        Values(options.LiveOptions, "predict_ms", "stale"),
+    ),
+    Group(
+        "Model",
+        Values(options.ModelOptions),
+        Button("build_model", "Build model", "Learn the motion, and chart each mode's share.", ("volumes",)),
+        Values(_PanelOptions, "mode"),
+        Slider("weight", "Weight", (-30, 30), "Move through this mode, by up to 3 standard deviations.", ("model",)),
+        Values(options.PlaneOptions),
+        Button("find_plane", "Find the best navigator plane", "Show it, and chart every position's score.", ("model",)),
+        _series("more_volumes", "New volumes", "Volumes of breathing that the model has not seen."),
+        Button("update_model", "Add them to the model", "Teach it these too.", ("model", "more_volumes")),
+    ),
+    Group("Tracker", Values(options.TrackOptions, but=["drawn_on"])),
+    _REGISTRATION,
+)
+
+_SYNTHESIS: Controls = (
+    Note("Turn multi-slice cine, or sorted phases with artefacts, into clean 4D-MRI."),
+    _sample("synthesis", "unsorted slices"),
+    _series("images", "Images", "Unsorted slices, or the phases of one breath."),
+    *_target("None"),
+    Button("synthesize", "Synthesise", "Sort if need be, register, and make clean phases.", ("images",), True),
+    Group(
+        "Results",
+        Selector("clean_motion", "Clean motion", _MOTIONS, "The remodelled transforms."),
+        Slider("phase", "Phase", (0, 99), "Move the reference through the clean breath.", ("clean_motion",)),
+        folded=False,
+    ),
+    Group(
+        "Sorting",
+        *_TRACE,
+        Values(options.SortOptions),
+        Selector(
+            "peaks",
+            "Peaks",
+            _ours("vtkMRMLTableNode", "Peaks"),
+            "The moments of end-inhale. To correct them, edit this table and sort again.",
+            "Find automatically",
+        ),
+        Button("sort_slices", "Sort only", "Sort into phases, and chart the breathing with its peaks.", ("images",)),
+    ),
+    Group(
+        "Synthesis",
+        Values(options.ArtefactOptions, but=["drawn_on"]),
+        Selector("other_scan", "Other scan", _VOLUME, "Move this scan of the reference state instead."),
+        _series("cine", "Cine", "A cine through the target, to compare trajectories with."),
+        Values(_PanelOptions, "reports"),
+        Button("synthesize_as_registered", "Without remodelling", "Synthesise from the motion as it is.", ("images",)),
+    ),
+    _REGISTRATION,
+    _EXPORT,
+)
+
+_PLANNING: Controls = (
+    Note("Carry a contour through a 4D-CT or 4D-MRI, for its ITV and its path."),
+    _sample("planning", "a 4D-CT and a lesion"),
+    _VOLUMES,
+    *_target("None"),
+    Values(options.TargetOptions, "label"),
+    Button("plan", "Follow the target", "Register, and make its contours, ITV and path.", ("volumes", "target"), True),
+    Group(
+        "More results",
+        Button("mid_position", "Mid-position", "Put all tissue at its mean position.", ("volumes",)),
+        Button("combine_frames", "Average and MIP", "Combine the volumes as they lie.", ("volumes",)),
+        folded=False,
+    ),
+    _REGISTRATION,
+    _EXPORT,
+)
+
+_PET: Controls = (
+    Note("Correct PET frames for breathing, by navigator slices from the same time."),
+    _sample("pet", "volumes, navigator slices and PET frames"),
+    _series("pet", "PET frames", "Short PET frames, whose times are their starts."),
+    _VOLUMES,
+    _MODEL,
+    _SLICES,
+    Button(
+        "correct_pet",
+        "Correct PET",
+        "Track if need be, bring each frame back to the reference, and average.",
+        ("pet", "volumes|model", "slices|track"),
+        True,
+    ),
+    Group(
+        "Results",
+        _TRACK,
+        Selector("attenuation", "Attenuation", _VOLUME, "An attenuation map of the reference state."),
+        Button(
+            "move_attenuation", "Move it to each frame", "Make a map for each frame.", ("attenuation", "pet", "track")
+        ),
+        folded=False,
+    ),
+    Group("Timing", Values(options.PetOptions)),
+    _REGISTRATION,
+    _EXPORT,
+)
+
+_VALIDATION: Controls = (
+    Note("Measure how accurate the model is, on frames that it has not learned from."),
+    _sample("validation", "volumes"),
+    _VOLUMES,
+    Button(
+        "validate", "Validate", "Leave each frame out in turn, and compare the four techniques.", ("volumes",), True
+    ),
+    Group(
+        "Check the registration on the lungs",
+        Values(_PanelOptions, "frame"),
+        Buttons(
+            Button("segment_lungs", "Segment lungs", "Find them in the reference and in this frame.", ("volumes",)),
+            Button("compare_lungs", "Compare", "Measure Dice, and colour the surface by distance.", ("volumes",)),
+        ),
+        *(
+            Selector(
+                f"{name}_lungs",
+                f"In the {name}",
+                _SEGMENTS,
+                f"The lungs, or any other organ, in the {name}.",
+                "Find automatically",
+                (Button(f"edit_lungs:{name}", "Edit", "Correct it on its own image.", ("volumes", f"{name}_lungs")),),
+            )
+            for name in ("reference", "frame")
+        ),
+        Values(_PanelOptions, "registered"),
+        Holder("editor_place"),
+        folded=False,
+    ),
+    Group(
+        "Leave-one-out test",
+        Values(options.ValidateOptions),
+        *_TRACE,
+        Selector(
+            "landmarks",
+            "Landmarks",
+            _ours("vtkMRMLTableNode", "Landmarks"),
+            "The same landmarks in every frame.",
+            buttons=(Button("load_landmarks", "Files", "Load a CSV or markups file for each frame."),),
+        ),
+        Values(_PanelOptions, "reports"),
+    ),
+    _REGISTRATION,
+)
+
+_LOADING = Group("Loading", Values(options.ReadOptions, "frame_time"))
+
+TASKS: dict[str, tuple[str, Controls]] = {
+    "tracking": ("Tracking", (*_TRACKING, _LOADING)),
+    "synthesis": ("Synthetic 4D", (*_SYNTHESIS, _LOADING)),
+    "planning": ("Planning", (*_PLANNING, _LOADING)),
+    "pet": ("PET", (*_PET, _LOADING)),
+    "validation": ("Validation", (*_VALIDATION, _LOADING)),
+}
