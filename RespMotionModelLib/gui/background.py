@@ -1,7 +1,6 @@
 """Jobs that compute on another thread while the window stays alive."""
 
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -9,7 +8,8 @@ from typing import Any, TypeVar
 import qt
 from numba.core import event
 
-from ..core.progress import Progress, report
+from ..core.kernels.cache import other_compilers
+from ..core.progress import Progress
 from ..errors import Cancelled
 from ..mrml import RespMotionLogic
 from .compiling import is_compiling
@@ -17,7 +17,9 @@ from .compiling import is_compiling
 T = TypeVar("T")
 
 _POLL = 0.02  # seconds. Slicer holds the GIL in its event loop, so the worker runs only while this thread waits.
-_COMPILING = "Compiling. This is needed only once after installing."
+_COMPILING = ". Code is being compiled, which is needed only once after installing."
+
+other_compilers.append(is_compiling)
 
 
 class BackgroundLogic(RespMotionLogic):
@@ -36,9 +38,6 @@ class BackgroundLogic(RespMotionLogic):
 
         def run() -> None:
             try:
-                while is_compiling():  # or the same kernels would be compiled twice
-                    report(note, 0, _COMPILING)
-                    time.sleep(_POLL)
                 outcome.set_result(work(note))
             except BaseException as error:
                 outcome.set_exception(error)
@@ -47,7 +46,7 @@ class BackgroundLogic(RespMotionLogic):
             worker.join(_POLL)
             fraction, message = latest[0]
             compiling = 2 * sum(entry.is_end for _, entry in compilations.buffer) < len(compilations.buffer)
-            if not self._keep_alive(fraction, _COMPILING if compiling else message) or outcome.done():
+            if not self._keep_alive(fraction, message + _COMPILING * (compiling or is_compiling())) or outcome.done():
                 loop.quit()
 
         # Qt also ends this loop when Slicer quits.

@@ -3,23 +3,38 @@
 As a program, it takes the name of a part, and ends early if its standard input is closed.
 """
 
+import gc
 import os
 import sys
 import threading
 
 import numpy as np
 
+from ..core.grid import Grid
+from ..core.kernels.jacobian import unfolded
 from ..core.motion import Motion
 from ..model.motion_model import MotionModel, build_model
 from ..phantom import Phantom
+from ..registration.matching import TERMS
+from ..registration.smoothness import regularisation_weights, relax
 from .registration import register
 
-_SIZE = (36, 20, 40)
+_SIZE = (40, 32, 40)
+
+
+def warm_up_solver() -> None:
+    """The kernels that registration reaches last. With these, the two parts take about as long as each other."""
+    field, slopes = np.zeros((3, 2, 2, 2), np.float32), np.zeros((3, 3, 8), np.float32)
+    cell, links, terms = np.ones(3, np.float32), np.ones((3, 8), np.float32), np.zeros((2, TERMS, 2, 2), np.float32)
+    relax(
+        field, terms, regularisation_weights(field, cell, links, slopes, 1.0, 1.0, 1.0, 1.0, 1.0), cell, slopes, 1.0, 1
+    )
+    unfolded(np.zeros((2, 2, 2, 3), np.float32), Grid((2, 2, 2), (1, 1, 1)))
 
 
 def warm_up_registration() -> None:
-    grid = Phantom(_SIZE).grid
-    ball = np.exp(-np.sum(((grid.points() - grid.centre) / 100) ** 2, axis=-1), dtype=np.float32)
+    grid = Grid(_SIZE, (4, 4, 4))
+    ball = np.exp(-np.sum(((grid.points() - grid.centre) / 40) ** 2, axis=-1), dtype=np.float32)
     register([grid.image(np.roll(ball, shift, axis=0)) for shift in (0, 1, 2, 1, 0, -1)], 0)
 
 
@@ -41,5 +56,12 @@ def _end_with_the_parent() -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # compiling makes many objects, and this process is short
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
-    {"registration": warm_up_registration, "tracking": warm_up_tracking}[sys.argv[1]]()  # type: ignore[operator]
+    if sys.argv[1] == "registration":
+        warm_up_registration()
+    else:
+        Phantom(_SIZE).image(0)  # first, since the samples need it
+        warm_up_solver()
+        warm_up_tracking()
+    os._exit(0)  # without the time to tidy them up

@@ -25,7 +25,8 @@ _recent: dict[int, MotionModel] = {}
 
 def add_model(scene: Node, model: MotionModel, name: str, **links: Node) -> Node:
     arrays, file, data = pack_model(model), io.BytesIO(), vtk.vtkImageData()
-    stacked = np.concatenate([arrays.pop("mean"), *arrays.pop("modes")])  # along k
+    mean, modes = arrays.pop("mean"), arrays.pop("modes")
+    stacked = _joined(mean, modes).reshape(-1, *mean.shape[1:])  # along k
     shapes = {"reference_shape": arrays.pop("reference").shape, "fields_shape": stacked.shape}
     write_archive(file, "model", arrays | shapes)
     node = add_node(scene, "vtkMRMLTextNode", name, "Model", **links)
@@ -43,6 +44,14 @@ def add_model(scene: Node, model: MotionModel, name: str, **links: Node) -> Node
     node.SetNodeReferenceID(PREFIX + "fields", fields.GetID())
     _remember(node, model)
     return node
+
+
+def _joined(mean: Array, modes: Array) -> Array:
+    """One after the other. In a new model they already lie so, and need no copy."""
+    whole = modes.base
+    if isinstance(whole, np.ndarray) and whole is mean.base and whole.size == mean.size + modes.size:
+        return whole
+    return np.concatenate([mean[None], modes])
 
 
 def model_of(node: Node) -> MotionModel:

@@ -64,7 +64,9 @@ def unused_name(scene: Node, name: str) -> str:
 
 
 def nodes_of(scene: Node, class_name: str) -> list[Node]:
-    return [node for node in scene.GetNodes() if node.IsA(class_name)]
+    found = scene.GetNodesByClass(class_name)
+    found.UnRegister(None)
+    return list(found)
 
 
 def is_present(node: Node) -> bool:

@@ -6,21 +6,23 @@ from typing import NamedTuple
 import numpy as np
 import SimpleITK as sitk
 
+from ..core.grid import Grid
 from ..core.progress import Progress
 from ..core.series import Series
 from .acquisitions import STACK, multi_slice_cine
+from .anatomy import LESION_CENTRE
 from .breathing import Breathing, PatternName
 from .pet import pet_frames
 from .thorax import Phantom
 
-_SIZE = (150, 49, 166)
-_VOLUME_TIMES = 0.9 * np.arange(20)
+_SIZE = (120, 49, 133)
+_VOLUME_TIMES = 0.9 * np.arange(16)
 _SLICE_STEP = 0.2  # seconds
 CALM_TIMES = 19.1 + _SLICE_STEP * np.arange(56)
 """Of the slices before the deep breath: three whole breaths."""
 _DEEP_TIMES = _SLICE_STEP * np.arange(28)
 _PET_FRAME = 0.6  # seconds
-CT_GRID = STACK.resized((160, 160, 60))
+_CT_GRID = STACK.resized((160, 160, 60))
 _CINE_GRID = STACK.resized((160, 160, 30))
 
 
@@ -43,13 +45,17 @@ def _volumes(progress: Progress | None) -> Series:
 def _slices(progress: Progress | None) -> Series:
     """Calm breaths, and then one that is deeper than any in the volumes, so that the alarm has cause to sound."""
     moments = (sample_phantom(), CALM_TIMES), (sample_phantom("deep"), _DEEP_TIMES)
-    parts = [each.series(times, grid=each.plane(), contrast="navigator") for each, times in moments]
+    parts = [
+        each.series(times, grid=each.plane(thickness=6).coarsened(2), contrast="navigator") for each, times in moments
+    ]
     images = [image for part in parts for image in part.loaded(progress)]
     return Series(images, CALM_TIMES[0] + _SLICE_STEP * np.arange(len(images)))
 
 
 def _lesion(_progress: Progress | None) -> sitk.Image:
-    return sample_phantom().mask("lesion", 0.0, grid=CT_GRID.resized((256, 256, 100)))
+    return sample_phantom().mask(
+        "lesion", 0.0, grid=Grid((32, 32, 32), (1, 1, 1), tuple(np.subtract(LESION_CENTRE, 15.5)))
+    )
 
 
 def _pet(progress: Progress | None) -> Series:
@@ -59,7 +65,7 @@ def _pet(progress: Progress | None) -> Series:
 
 def _ct(progress: Progress | None) -> Series:
     phantom = sample_phantom("regular")
-    return phantom.series(phantom.breathing.period * np.arange(10) / 10, grid=CT_GRID, contrast="ct").loaded(progress)
+    return phantom.series(phantom.breathing.period * np.arange(10) / 10, grid=_CT_GRID, contrast="ct").loaded(progress)
 
 
 def _cine(progress: Progress | None) -> Series:

@@ -30,7 +30,9 @@ def measure():
         return
     with tempfile.TemporaryDirectory() as cache:
         for arguments in (("first_use", "On a new install"), ("first_use", "Once compiled"), ("playback",)):
-            status, output = run_in_slicer(__file__, *arguments, paths=[Path(__file__).parent], NUMBA_CACHE_DIR=cache)
+            status, output = run_in_slicer(
+                __file__, *arguments, paths=[Path(__file__).parent], NUMBA_CACHE_DIR=cache, PYTHONDONTWRITEBYTECODE=""
+            )
             assert status == 0, output
             yield from re.findall(r"^(.*) => (.*)$", output, re.MULTILINE)
 
@@ -63,7 +65,7 @@ def playback(panel):
     from common import fastest, paper_phantom, timed
 
     import RespMotionModelLib as rmm
-    from RespMotionModelLib.gui.layouts import view_node
+    from RespMotionModelLib.gui.layouts import use_layout, view_node
     from RespMotionModelLib.mrml import RespMotionLogic
     from RespMotionModelLib.mrml.sequences import browser_of
     from RespMotionModelLib.mrml.transforms import motion_of
@@ -77,7 +79,12 @@ def playback(panel):
     panel.run("run_track")
     browser, anatomy = browser_of(settings["slices"]), scene.GetFirstNodeByName("Moving anatomy")
     browser.SetPlaybackActive(False)
-    views = [view_node(scene, letter) for letter in "BCD"]
+    use_layout(scene, "AB/C")
+    slicer.app.processEvents()
+    views = [view_node(scene, letter) for letter in "ABC"]
+    slicer.app.applicationLogic().GetSliceLogic(views[0]).GetSliceCompositeNode().SetBackgroundVolumeID(anatomy.GetID())
+    views[0].SetOrientation("Axial")
+    views[0].JumpSliceByCentering(0, 0, -30)
 
     def draw():
         for view in views:
@@ -100,7 +107,9 @@ def playback(panel):
     )
 
     motion, logic = motion_of(settings["motion"]), RespMotionLogic(scene)
-    library, nodes = fastest(rmm.build_model, motion), fastest(logic.build_model, settings["motion"])
+    kept = []  # as the scene keeps its models, so that both take new memory each time
+    library = fastest(lambda: kept.append(rmm.build_model(motion)))
+    nodes = fastest(logic.build_model, settings["motion"])
     yield "build_model through MRML", f"{1000 * nodes:.0f} ms; {nodes / library:.1f}x the library"
 
     timer, clicked = qt.QTimer(), []

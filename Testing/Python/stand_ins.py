@@ -227,6 +227,8 @@ class Application:
             ),
             "app": space(
                 processEvents=APPLICATION.processEvents,
+                pauseRender=lambda: None,
+                resumeRender=lambda: None,
                 connect=lambda _, slot: started.append(slot),
                 layoutManager=lambda: space(viewWidget=lambda node: node.GetID() and table),
                 applicationLogic=lambda: space(GetSliceLogic=lambda view: self._slices[view.GetLayoutName()]),

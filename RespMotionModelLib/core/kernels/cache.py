@@ -9,6 +9,7 @@ import contextlib
 import functools
 import hashlib
 import pickle
+import time
 import uuid
 import zlib
 from collections.abc import Callable
@@ -21,6 +22,9 @@ from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
 _PACKAGE = Path(__file__).parents[2]
+
+other_compilers: list[Callable[[], bool]] = []
+"""Each says whether another process is still filling the cache. A missing entry is waited for while one is."""
 
 
 def kernel_sources() -> dict[Path, bytes]:
@@ -48,6 +52,8 @@ class _Entries:
         return self._folder / f"{self._name}.{_release()}.{_digest(key)}.nbc"
 
     def load(self, key: object) -> Any:
+        while any(busy() for busy in other_compilers) and not self._path(key).exists():
+            time.sleep(0.05)
         with contextlib.suppress(OSError, zlib.error):
             return pickle.loads(zlib.decompress(self._path(key).read_bytes()))
         return None

@@ -19,11 +19,11 @@ from .steps import Steps
 
 _FIELD_FORMATS = (".nii.gz", ".nii", ".nrrd")
 _NEXT = {
-    "tracking": "20 volumes to learn from, a lesion, and later slices that end with a deep breath. Next: Track.",
+    "tracking": "16 volumes to learn from, a lesion, and later slices that end with a deep breath. Next: Track.",
     "synthesis": "axial cine of irregular breathing, at one position after another. Next: Synthesise.",
     "planning": "a 4D-CT of ten phases, with a lesion drawn on the first. Next: Follow the target.",
     "pet": "volumes to learn from, and PET frames with navigator slices of the same time. Next: Correct PET.",
-    "validation": "20 volumes of free breathing. Next: Validate.",
+    "validation": "16 volumes of free breathing. Next: Validate.",
 }
 
 

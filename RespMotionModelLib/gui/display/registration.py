@@ -43,8 +43,7 @@ def show_registration(screen: Screen, transforms: Node, motion: Motion) -> tuple
         views.aim("ABC", grid, grid.plane_name, nearest_plane(grid, centre))
 
     field = views.temporary(add_node(scene, "vtkMRMLGridTransformNode", "Field in the body", "Display"))
-    field.CreateDefaultDisplayNodes()
-    arrows = field.GetDisplayNode()
+    arrows = add_node(scene, "vtkMRMLTransformDisplayNode", "Arrows")
     arrows.SetDefaultColors()
     views.temporary(arrows.GetColorNode())
     arrows.SetViewNodeIDs([view_node(scene, letter).GetID() for letter in fields])
@@ -52,6 +51,7 @@ def show_registration(screen: Screen, transforms: Node, motion: Motion) -> tuple
     arrows.SetGlyphScalePercent(150)
     arrows.SetVisibility2D(True)
     arrows.SetVisibility(True)
+    field.SetAndObserveDisplayNodeID(arrows.GetID())  # last, since a view reads its view IDs only once
 
     def overlay(frame: int) -> None:
         in_body = np.pad(

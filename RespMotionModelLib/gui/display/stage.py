@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import qt
 import SimpleITK as sitk
+import slicer
 
 from ...core.deformation import INVERSE_SPACING, Deformation
 from ...core.grid import Array, Grid
@@ -21,6 +22,7 @@ from .props import SHOWN, prop
 from .views import Views
 
 _PAUSE = 600  # ms
+_SPACING_IN_MOTION = 5.0  # mm between the points at which the field is inverted
 
 
 class Stage:
@@ -60,21 +62,25 @@ class Stage:
 
     def move(self, deformation: Deformation) -> None:
         self._deformation, grid = deformation, self.grid
-        set_deformation(self.transform, deformation)
         boxes = {_box_of_plane(grid, *plane) for plane in self._views.planes_showing(self.anatomy)}
-        self._warp(boxes, deformation)
+        slicer.app.pauseRender()  # or a view may draw between the two changes, and then again
+        try:
+            self._warp(boxes, deformation, _SPACING_IN_MOTION)
+            set_deformation(self.transform, deformation)
+        finally:
+            slicer.app.resumeRender()
         self._timer.start(_PAUSE)
 
     def complete(self) -> None:
         """Bring the whole anatomy to the latest state."""
         self._timer.stop()
         if self._deformation is not None and is_present(self._owner.GetNodeReference("anatomy")):
-            self._warp({((0, 0, 0), self.grid.size)}, self._deformation)
+            self._warp({((0, 0, 0), self.grid.size)}, self._deformation, INVERSE_SPACING)
 
     def close(self) -> None:
         self._timer.stop()
 
-    def _warp(self, boxes: set[tuple[tuple[int, ...], ...]], deformation: Deformation) -> None:
+    def _warp(self, boxes: set[tuple[tuple[int, ...], ...]], deformation: Deformation, spacing: float) -> None:
         (at_rest, grid), shown = (
             own_voxels(self.anatomy.GetNodeReference(PREFIX + "at_rest")),
             own_voxels(self.anatomy)[0],
@@ -82,7 +88,7 @@ class Stage:
         for start, stop in boxes:
             if np.all(np.less(start, stop)):
                 box = grid.cropped(start, stop)
-                nodes = box.coarsened(INVERSE_SPACING)
+                nodes = box.coarsened(spacing)
                 back = inverse_field(deformation.field, deformation.grid, nodes)
                 shown[tuple(map(slice, start, stop))[::-1]] = warp(at_rest, grid, box, back, nodes)
         self.anatomy.GetImageData().GetPointData().GetScalars().Modified()

@@ -21,6 +21,7 @@ from .screen import Screen
 from .views import PLANES, nearest_plane
 
 _GREEN, _RED = (0.2, 1.0, 0.3), (1.0, 0.2, 0.2)
+_WIDTH = 340.0  # mm in the views, at most
 _BALL = 7.0  # mm, the radius of a point's outline
 DIRECTIONS = {"s": "Head-foot", "p": "Front-back", "l": "Left-right"}
 
@@ -45,7 +46,7 @@ class TrackingDisplay:
             "CD" * (grid.plane_axis is None), (each for each in PLANES if each != plane), strict=False
         ):
             screen.views.show(letter, other.capitalize(), screen.stage.anatomy)
-            screen.views.aim(letter, grid, other, self._centre())
+            screen.views.aim(letter, grid, other, self._centre(), _WIDTH)
 
     def outline(self, target: Node, aim: Mapping[str, Any]) -> None:
         """Draw the target's surface in the reference, where the stage's transform takes it along."""
@@ -106,7 +107,7 @@ class TrackingDisplay:
         grid = Grid.of(image_of(navigator))
         if self._plane is None or not grid.matches(self._plane):
             self._plane = grid
-            self._screen.views.aim("AB", grid, grid.plane_name, nearest_plane(grid, self._centre()))
+            self._screen.views.aim("AB", grid, grid.plane_name, nearest_plane(grid, self._centre()), _WIDTH)
         return grid.plane_name
 
 

@@ -64,3 +64,27 @@ def test_kernels_use_nothing_from_a_file_that_the_cache_does_not_watch():
                 assert source in map(str, watched), f"{path.name} compiles a name from {source}"
                 checked += 1
     assert checked > 10
+
+
+WARM = """
+import subprocess, sys
+from numba.core import event
+import RespMotionModelLib as rmm
+from RespMotionModelLib.core.kernels.cache import other_compilers
+from RespMotionModelLib.gui import compiling
+from RespMotionModelLib.phantom.sample import SAMPLES
+
+compiling.start_compiling()
+other_compilers.append(compiling.is_compiling)
+with event.install_recorder("numba:compile") as compiled:
+    volumes, slices, lesion = (part.make(None) for part in SAMPLES["tracking"])
+    model = rmm.build_model(rmm.register(volumes))
+    rmm.track(model, slices, target=lesion, drawn_on=0)
+    model.deformation(model.weights[0]).to_frame(model.reference)
+print({entry.data["dispatcher"].py_func.__name__ for _, entry in compiled.buffer})
+"""
+
+
+def test_the_panels_compilers_make_every_kernel_that_tracking_the_sample_needs(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", WARM], cwd=ROOT, env=environment, text=True) == "set()\n"

@@ -1,7 +1,6 @@
 """The panel's tests in desktop Slicer, and what only a whole run of the application can show."""
 
 import importlib.util
-import os
 import re
 import shutil
 from pathlib import Path
@@ -72,7 +71,6 @@ def test_the_panels_tests_pass_there(run, tmp_path):
         PYTEST,
         f"--confcutdir={HERE}",
         *files,
-        *os.environ.get("SLICER_PYTEST", "").split(),
         paths=[tmp_path / "lent"],
         PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
     )
