@@ -72,10 +72,11 @@ if TYPE_CHECKING:
         compare_trajectories as compare_trajectories,
         track_template as track_template,
     )
+    from .tracking.estimate import Estimate as Estimate
     from .tracking.planes import Plane as Plane
     from .tracking.prediction import Predictor as Predictor
     from .tracking.track import Track as Track, read_track as read_track, track_table as track_table
-    from .tracking.tracker import Estimate as Estimate, Tracker as Tracker
+    from .tracking.tracker import Tracker as Tracker
     from .validation.artefacts import (
         SynthesisReview as SynthesisReview,
         artefact_score as artefact_score,

@@ -17,7 +17,7 @@ from ..jobs.registration import register
 from ..model.motion_model import build_model
 from ..phantom import Breathing, Phantom
 from ..reports.pictures import Section, as_gif, as_png, new_figure, overlay, show
-from ..tracking.tracker import Estimate
+from ..tracking.estimate import Estimate
 from .arguments import Arguments
 from .main import Figures
 

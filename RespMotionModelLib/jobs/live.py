@@ -13,10 +13,10 @@ from ..core.targets import Target
 from ..errors import RespMotionError
 from ..model.motion_model import MotionModel
 from ..options import LiveOptions
+from ..tracking.estimate import Estimate
 from ..tracking.prediction import Predictor
 from ..tracking.state import State
 from ..tracking.track import Track, vector_columns
-from ..tracking.tracker import Estimate
 from .tracking import tracker_for
 
 

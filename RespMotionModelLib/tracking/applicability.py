@@ -4,13 +4,15 @@ The default judges each slice by itself, so it holds at any frame rate and from 
 how similar slices usually are, and that only from slices that it has accepted.
 """
 
+import math
+
 import numpy as np
 
 from ..core.grid import Array
 from .basis import Basis
 from .slice_fit import Fit
 from .state import WEIGHTS, Gaussian
-from .tiles import MATCH, SHIFT, SHIFT_WEIGHT, STRUCTURE
+from .tiles import CORRELATION, SHIFT, SHIFT_WEIGHT, STRUCTURE
 from .view import Linearisation
 
 # Each source of error, in mm for each mm of its cause. Set on the phantom and on real cine.
@@ -20,13 +22,15 @@ _OF_EXTRAPOLATION = 0.6
 _OF_LOST_SIMILARITY = 10.0  # mm when all similarity is lost
 _USUAL_LOSS = 0.1  # of the similarity, which ordinary breathing causes
 _LEAST_USUAL_SIMILARITY = 0.55
-_CHANCE_SIMILARITY = 0.3
+_OF_DISAGREEMENT = 20.0
+_USUAL_AGREEMENT, _CHANCE_AGREEMENT = 0.33, 0.15
+_LEAST_KNOWN = 0.5
 _LEARNING_RATE = 0.05
 _PAPER_WARM_UP = 10  # frames
 
 
-def uncertainty(fit: Fit, prior: Gaussian, basis: Basis) -> float:
-    """The expected error in mm: the root sum of squares of what the slice leaves open and of each source of error."""
+def uncertainty(fit: Fit, prior: Gaussian, basis: Basis) -> tuple[float, float]:
+    """Two parts of the expected error in mm: that of the model's fit, and that of slices which do not match it."""
     weights, parts = fit.fine.state.weights, list(zip(fit.views, fit.coarse.terms, fit.fine.terms, strict=True))
     kept = min(_similarity(fine) / max(view.usual_similarity, _LEAST_USUAL_SIMILARITY) for view, _, fine in parts)
     unexplained = max(
@@ -36,15 +40,18 @@ def uncertainty(fit: Fit, prior: Gaussian, basis: Basis) -> float:
         )
         for view, coarse, fine in parts
     )
-    errors = (
+    of_fit = (
         np.sqrt(np.trace(np.linalg.inv(prior.times(fit.fine.likelihood).information[WEIGHTS, WEIGHTS]))),
         unexplained,
         _OF_MOTION * np.linalg.norm(weights - basis.rest),
         _OF_LEFTOVER * basis.leftover,
         _OF_EXTRAPOLATION * np.linalg.norm(weights - np.clip(weights, *basis.learned_range)),
-        _OF_LOST_SIMILARITY * max(1 - kept - _USUAL_LOSS, 0),
     )
-    return float(np.linalg.norm(errors))
+    of_mismatch = (
+        _OF_LOST_SIMILARITY * max(1 - kept - _USUAL_LOSS, 0),
+        _OF_DISAGREEMENT * max(_USUAL_AGREEMENT - _agreement(fit), 0),
+    )
+    return math.hypot(*of_fit), math.hypot(*of_mismatch)
 
 
 def learn_similarity(fit: Fit) -> None:
@@ -57,7 +64,7 @@ def learn_similarity(fit: Fit) -> None:
 
 def shows_the_patient(fit: Fit) -> bool:
     """Whether the slices match better than noise would."""
-    return min(map(_similarity, fit.fine.terms)) > _CHANCE_SIMILARITY
+    return _agreement(fit) > _CHANCE_AGREEMENT
 
 
 def correlation(fit: Fit) -> float:
@@ -70,7 +77,26 @@ def correlation(fit: Fit) -> float:
 def _similarity(terms: Linearisation) -> float:
     """The part of the predicted local contrast that the slice shows, from 0 to 1."""
     contrast = np.sqrt(terms.tiles[:, STRUCTURE])
-    return float(contrast @ terms.tiles[:, MATCH] / contrast.sum())
+    return float((contrast * terms.known) @ terms.tiles[:, CORRELATION] ** 2 / _counted(contrast, terms.known))
+
+
+def _agreement(fit: Fit) -> float:
+    """The mean product of neighbouring tiles' correlations, in the worst slice: 0 by chance, whatever the contrast.
+
+    Strong edges count no more than ordinary texture, since any chest has them.
+    """
+    found = []
+    for view, terms in zip(fit.views, fit.fine.terms, strict=True):
+        contrast, pairs = np.sqrt(terms.tiles[:, STRUCTURE]), view.fine.tiling.neighbours
+        weights = np.sqrt(np.minimum(contrast, np.median(contrast))[pairs].prod(axis=0))
+        known = terms.known[pairs[0]] & terms.known[pairs[1]]
+        found.append((weights * known) @ terms.tiles[pairs, CORRELATION].prod(axis=0) / _counted(weights, known))
+    return float(min(found))
+
+
+def _counted(weights: Array, known: Array) -> float:
+    """The weight of the tiles whose tissue the reference holds. If those are few, the rest count as no match."""
+    return float(max(weights @ known, _LEAST_KNOWN * weights.sum(), 1e-30))
 
 
 def _unexplained_motion(terms: Linearisation, neighbours: Array) -> float:

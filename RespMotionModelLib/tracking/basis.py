@@ -9,6 +9,7 @@ from ..core.body import busiest_point
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid
 from ..core.kernels.filters import add_scaled
+from ..core.kernels.jacobian import unfolded
 from ..core.kernels.jit import kernel
 from ..core.kernels.threads import run_in_slabs
 from ..core.kernels.warping import sample
@@ -47,8 +48,16 @@ class Basis:
         """The middle of the region that the first mode moves most."""
         return busiest_point(np.linalg.norm(self.modes[0], axis=-1) * self.body, self.grid)
 
-    def deformation(self, state: State) -> Deformation:
-        return Deformation(combine(self.mean, self.modes, state), self.grid)
+    @cached_property
+    def nodes(self) -> Array:
+        return self.grid.points()
+
+    def deformation(self, state: State, more: Array | None = None) -> Deformation:
+        """The state's field, and any `more`. A mix of fields can fold beside a slide, and is smoothed there."""
+        field = combine(self.mean, self.modes, state)
+        if more is not None:
+            field += more
+        return Deformation(unfolded(field, self.grid), self.grid)
 
     def move_points(self, state: State, points: Array) -> Array:
         """As the state's deformation moves (..., 3) points, without making the whole field."""

@@ -11,7 +11,19 @@ from ..core.kernels.filters import smooth
 from ..core.kernels.warping import resample
 from .basis import Basis
 
+SLAB_STEP = 10.0
+"""The mm of drift through the plane that one slab serves."""
+
 _BLUR = 0.35  # pixels, on top of what shrinking brings; it smooths the gradients
+
+
+class Slab:
+    """What is needed to predict the pixels of a slice, when the patient has not drifted far through it."""
+
+    def __init__(self, pixels: Grid, spacing: float, reference: tuple[Array, Grid], basis: Basis) -> None:
+        self.voxels, self.grid = reference_around(pixels, spacing, reference, basis)
+        self.nodes, self.mean, self.modes = basis_around(self.grid, basis, 2 * spacing)
+        self.modes_by_node = np.ascontiguousarray(np.moveaxis(self.modes, 0, 3)).reshape(*self.nodes.shape, -1)
 
 
 def blur_sigmas(ratios: Array) -> Array:
@@ -24,7 +36,7 @@ def _travel(basis: Basis, normal: Array) -> float:
     nodes = thinned(np.flatnonzero(basis.body), 5000)
     mean, first = (np.abs(field.reshape(-1, 3)[nodes] @ normal) for field in (basis.mean, basis.modes[0]))
     reach = mean + 5 * basis.spreads[0] * first
-    return float(min(np.percentile(reach, 98) + 6, 80))
+    return float(min(np.percentile(reach, 98) + SLAB_STEP / 2 + 2, 80))
 
 
 def basis_around(slab: Grid, basis: Basis, spacing: float) -> tuple[Grid, Array, Array]:

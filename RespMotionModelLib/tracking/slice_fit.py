@@ -1,6 +1,7 @@
 """The Gauss-Newton fit of a state to one or more slices."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,6 @@ _FINE = (6, 0.08)
 _STRIDE = 1.2  # noise in the reference's gradients makes plain steps fall short
 _LEAST_DRIFT = 1.0  # mm
 _DRIFT_DEVIATIONS = 3.0
-_STARTS = (-2.0, -1.0, 0.0, 1.0, 2.0, 3.5, 5.0)  # standard deviations along the first mode
-_SUSPECT = 0.85  # of the usual fit; below it, the warm start may have led astray
 
 
 class ScaleFit(NamedTuple):
@@ -44,23 +43,35 @@ class Fit(NamedTuple):
     fine: ScaleFit
 
 
-def fit_slices(slices: Sequence[tuple[View, Array]], basis: Basis, prior: Gaussian, start: State) -> Fit:
-    """Fit from `start`, coarse then fine. If that fits worse than usual, search the whole depth of breathing too."""
-    views = [view for view, _ in slices]
-    coarse = [(view.coarse, view.coarse.tiles_of(voxels)) for view, voxels in slices]
-    fine = [(view.fine, view.fine.tiles_of(voxels)) for view, voxels in slices]
-    rough = _descend(coarse, basis, prior, start, *_COARSE)
-    fit = Fit(views, rough, _descend(fine, basis, prior, rough.state, *_FINE))
-    if fit.fine.log_likelihood < _SUSPECT * sum(view.usual_fit for view in views):
-        tries = (_descend(coarse, basis, prior, state, *_COARSE) for state in basis.depths(np.array(_STARTS)))
-        found = max(tries, key=lambda each: each.log_likelihood)
-        if found.state.distance_to(rough.state) > _COARSE[1]:
-            other = Fit(views, found, _descend(fine, basis, prior, found.state, *_FINE))
-            fit = max(fit, other, key=lambda each: each.fine.log_likelihood)
-    for view, terms in zip(views, fit.fine.terms, strict=True):
-        reached = terms.tiles[:, FIT].sum()
-        view.usual_fit = max(reached, 0.97 * view.usual_fit) if np.isfinite(view.usual_fit) else reached or np.inf
-    return fit
+class Problem:
+    """The slices of one moment, with what was expected of the state. Each slice is [1, j, i]."""
+
+    def __init__(
+        self, slices: Sequence[tuple[View, Array]], basis: Basis, prior: Gaussian, drift_spread: float
+    ) -> None:
+        self.slices, self.views = slices, [view for view, _ in slices]
+        self._basis, self._prior, self._drift_spread = basis, prior, drift_spread
+        self._coarse = [(view.coarse, view.coarse.tiles_of(voxels)) for view, voxels in slices]
+
+    @cached_property
+    def _fine(self) -> list[tuple[Scale, Array]]:
+        return [(view.fine, view.fine.tiles_of(voxels)) for view, voxels in self.slices]
+
+    def with_slices(self, slices: Sequence[tuple[View, Array]]) -> "Problem":
+        return Problem(slices, self._basis, self._prior, self._drift_spread)
+
+    def rough(self, start: State) -> ScaleFit:
+        return _descend(self._coarse, self._basis, self._prior_around(start), start, *_COARSE)
+
+    def fit(self, rough: ScaleFit) -> Fit:
+        return Fit(
+            self.views, rough, _descend(self._fine, self._basis, self._prior_around(rough.state), rough.state, *_FINE)
+        )
+
+    def _prior_around(self, start: State) -> Gaussian:
+        """The drift is expected near where it starts, so that a large one is not drawn towards zero."""
+        pull = State(0 * start.weights, start.drift / self._drift_spread**2).vector
+        return Gaussian(self._prior.information, self._prior.weighted_mean + pull)
 
 
 def _descend(

@@ -27,8 +27,8 @@ from ..core.kernels.jit import float32, inlined, int32, kernel, uint64
 SIDE = 5
 """Pixels along a tile's edge."""
 
-FIT, MATCH, STRUCTURE, SHIFT, SHIFT_WEIGHT = 0, 1, 2, slice(3, 6), 6
-"""A tile's results: log-likelihood, squared correlation, predicted variance, the shift it asks for, its weight."""
+FIT, CORRELATION, STRUCTURE, SHIFT, SHIFT_WEIGHT = 0, 1, 2, slice(3, 6), 6
+"""A tile's results: log-likelihood, correlation, predicted variance, the shift it asks for, its weight."""
 
 _PIXELS = SIDE * SIDE
 _LEAST_UNEXPLAINED = 0.08  # of a tile's variance: two scans never match better than this
@@ -140,7 +140,7 @@ def tile_equations(products: Array, tile_weights: Array, noise: float, slack: fl
         x, y, z = _solve(local, _LOOSE**2, (local[3, 0], local[3, 1], local[3, 2]))
         result = results[tile]
         result[FIT] = -weight * np.log(1 - match / (1 + _LEAST_UNEXPLAINED))
-        result[MATCH], result[STRUCTURE] = match, structure / _PIXELS
+        result[CORRELATION], result[STRUCTURE] = np.sqrt(match) * (1 if gain > 0 else -1), structure / _PIXELS
         result[3], result[4], result[5] = _LOOSE**2 * x, _LOOSE**2 * y, _LOOSE**2 * z
         result[SHIFT_WEIGHT] = terms[0, 0, tile] + terms[1, 1, tile] + terms[2, 2, tile]
     return results, terms

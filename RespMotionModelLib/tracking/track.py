@@ -13,8 +13,8 @@ from ..core.grid import Array
 from ..errors import RespMotionError
 from ..io.atomic import PathLike
 from ..io.sheets import Sheet
+from .estimate import Estimate
 from .state import State
-from .tracker import Estimate
 
 _FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 _CLOCK = "clock_start"

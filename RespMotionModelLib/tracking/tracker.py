@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import ArrayLike
 
-from ..core.deformation import Deformation
-from ..core.grid import Array, Grid, as_points
+from ..core.grid import Array, Grid
 from ..core.images import voxels_of
 from ..core.progress import Progress, reporting
 from ..core.series import Series
@@ -19,57 +18,18 @@ from ..errors import RespMotionError
 from ..options import TrackerOptions
 from . import applicability
 from .basis import Basis
-from .slice_fit import fit_slices
+from .estimate import Estimate
+from .search import Search
+from .slice_fit import Fit, Problem
 from .state import Gaussian, State
+from .target_fit import Sighting, TargetFit
 from .view import View
 
 _MOST_VIEWS = 16  # slice geometries that are kept prepared
 _DRIFT_SPREAD = 3.0  # mm
 _BREATH_RATE = 1.6  # rad/s, by which what an earlier slice showed goes out of date
+_LEFT_TO_THE_MODEL = 0.6  # of its error, for a target that is seen: the slice cannot place it through the plane
 _USUAL_INTERVAL = 0.25  # seconds between slices that come without times
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """The motion at one moment. `Tracker.update` makes one.
-
-    Attributes:
-        weights: One for each mode, in mm of RMS motion.
-        drift: The shift of the whole patient, as (3,) in LPS mm.
-        ncc: The slice's correlation with the model's prediction of it, from -1 to 1.
-        uncertainty: The expected mean error, in mm.
-        applicable: Whether the model still applies, by the tracker's rule. False is the alarm.
-        time: The slice's time in seconds, or None.
-        start: The clock of the slice's series, as for a `Series`.
-    """
-
-    weights: Array
-    drift: Array
-    ncc: float
-    uncertainty: float
-    applicable: bool
-    time: float | None
-    _basis: Basis = field(repr=False)
-    start: float | None = None
-
-    @cached_property
-    def deformation(self) -> Deformation:
-        """From the reference to this moment, the drift included."""
-        return self._basis.deformation(State(self.weights, self.drift))
-
-    def move_points(self, points: ArrayLike) -> Array:
-        """As `deformation.move_points`, without making the whole field.
-
-        Args:
-            points: (n, 3) points of the reference, in LPS mm.
-
-        Returns:
-            Where that tissue is at this moment, as (n, 3) in LPS mm.
-
-        Raises:
-            RespMotionError: If the points are not rows of three finite numbers.
-        """
-        return self._basis.move_points(State(self.weights, self.drift), as_points(points))
 
 
 class Tracker:
@@ -83,10 +43,15 @@ class Tracker:
         self._view = lru_cache(_MOST_VIEWS)(lambda plane: View(plane, anatomy, basis, points))
         self._paper_rule = applicability.PaperRule() if options.rule == "paper" else None
         self._spreads = State(basis.spreads, np.full(3, _DRIFT_SPREAD if options.drift else 1e-4)).vector
+        self._blind_error = max(2 * math.hypot(*basis.spreads), 5.0)  # mm, where a slice tells nothing
         self._state = State(basis.weights.mean(axis=0))
         self._expectation = Gaussian(np.diag(self._spreads**-2), self._state.vector / self._spreads**2)
         self._earlier: dict[frozenset[View], tuple[float, Gaussian]] = {}
-        self._clock = 0.0
+        self._search, self._target = (
+            Search(basis, drift=options.drift),
+            None if points is None else TargetFit(anatomy, basis, points),
+        )
+        self._clock, self._in_doubt = 0.0, False
 
     def update(self, image: sitk.Image | Sequence[sitk.Image], time: float | None = None) -> Estimate:
         """Find the motion that a slice shows.
@@ -113,18 +78,34 @@ class Tracker:
             raise RespMotionError("Found no slice. Give an image, or a list of images.")
         views = frozenset(view for view, _ in slices)
         prior = self._prior(views, now)
-        fit = fit_slices(slices, self._basis, prior, self._state)
-        ncc = applicability.correlation(fit)
-        uncertainty = applicability.uncertainty(fit, prior, self._basis)
-        applicable = self._paper_rule.accepts(ncc) if self._paper_rule else uncertainty <= self._tolerance
-        self._clock = now
+        problem = Problem(slices, self._basis, prior, self._spreads[-1])
+        fit, mirrored = self._search.fit(problem, self._state, in_doubt=self._in_doubt)
+        ncc, recognised = applicability.correlation(fit), applicability.shows_the_patient(fit) and not mirrored
+        sighting = self._target.look(slices, fit.fine.state) if self._target and recognised else None
+        causes = self._causes(fit, prior, sighting)
+        if mirrored:
+            causes["the slice is mirrored"] = self._blind_error
+        if _is_frozen(slices, now):
+            causes["the slice is the same as the last"] = self._blind_error
+        uncertainty = math.hypot(*causes.values())
+        applicable = uncertainty <= self._tolerance if self._paper_rule is None else self._paper_rule.accepts(ncc)
+        applicable &= self._blind_error not in causes.values()
+        self._clock, self._in_doubt = now, not applicable
         if applicable:
             applicability.learn_similarity(fit)
-        if applicability.shows_the_patient(fit):
+        if self._target and sighting:
+            self._target.accept(sighting)
+        if recognised:
             self._state = State.of(fit.fine.state.vector)  # a copy, since the estimate's arrays are the caller's
             self._earlier = {key: kept for key, kept in self._earlier.items() if now - kept[0] < 1 and not key & views}
             self._earlier[views] = now, fit.fine.likelihood
-        return Estimate(*fit.fine.state, ncc, uncertainty, applicable, time, self._basis)
+        estimate = Estimate(*fit.fine.state, ncc, uncertainty, applicable, time, self._basis)
+        if not applicable:
+            estimate = replace(estimate, reason=max(causes, key=causes.__getitem__))
+        if self._target is None:
+            return estimate
+        shift, seen, _ = sighting or Sighting(np.zeros(3))
+        return replace(estimate, shift=shift.copy(), seen=seen, _target=self._target.points)
 
     def track(self, slices: Series, *, progress: Progress | None = None) -> list[Estimate]:
         """Call `update` for each frame of a series.
@@ -144,6 +125,15 @@ class Tracker:
         estimates = reporting(map(self.update, slices, times), len(slices), progress, "Tracking")
         return [replace(estimate, start=slices.start) for estimate in estimates]
 
+    def _causes(self, fit: Fit, prior: Gaussian, sighting: Sighting | None) -> dict[str, float]:
+        """Each part of the expected error in mm, by what it would mean if it were the largest."""
+        of_fit, of_mismatch = applicability.uncertainty(fit, prior, self._basis)
+        return {
+            "the motion is beyond the model": of_fit * (_LEFT_TO_THE_MODEL if sighting and sighting.seen else 1),
+            "the slice does not look like the patient": of_mismatch,
+            "the target is not where it should be": sighting.error if sighting else 0.0,
+        }
+
     def _prior(self, views: frozenset[View], now: float) -> Gaussian:
         """What the model expects, joined with what other planes showed a moment ago."""
         prior = self._expectation
@@ -151,6 +141,17 @@ class Tracker:
             if not key & views and 0 <= now - then < 1:
                 prior = prior.times(likelihood.widened((self._spreads * _BREATH_RATE * (now - then)) ** 2))
         return prior
+
+
+def _is_frozen(slices: list[tuple[View, Array]], now: float) -> bool:
+    """Whether a later slice has just the pixels of the last in its plane, which no scanner's noise allows."""
+    frozen = False
+    for view, voxels in slices:
+        frozen |= (
+            view.last_voxels is not None and view.last_voxels[0] != now and np.array_equal(view.last_voxels[1], voxels)
+        )
+        view.last_voxels = now, voxels
+    return frozen
 
 
 def _planes_of(image: sitk.Image) -> list[tuple[Grid, Array]]:

@@ -1,6 +1,7 @@
 """A slice's geometry, prepared once for all the slices that share it."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +12,21 @@ from ..core.kernels.inversion import invert_points
 from ..core.kernels.warping import sample
 from ..errors import RespMotionError
 from .basis import Basis, combine
-from .slab import basis_around, blur_sigmas, reference_around
+from .slab import SLAB_STEP, Slab, blur_sigmas
 from .state import State
-from .tiles import STRUCTURE, centred_products, normal_equations, predict, tile_equations, tile_motions
+from .tiles import FIT, STRUCTURE, centred_products, normal_equations, predict, tile_equations, tile_motions
 from .tiling import Tiling
 
 SPACINGS = (7.0, 3.0)
 """The pixel size in mm of the coarse and of the fine fit."""
 
 _MOST_TILES = 600
+_MOST_SLABS = 12
 _FEWEST_TILES = 3
 _NOISE = 0.008  # of the intensity range: contrast below this does not count
 _SLACK = 0.12  # pixels that a tile may depart from the model
 _TARGET_REACH = 45.0  # mm around a target that count in full
-_FAR_FROM_TARGET = 0.05
+_FAR_FROM_TARGET = 0.2
 _OFF_PLANE = 5.0  # mm that a slice may lie beside a plane of a model that has only planes
 
 
@@ -35,6 +37,7 @@ class Linearisation(NamedTuple):
     gradient: Array
     tiles: Array
     predicted: Array
+    known: Array
 
 
 class Scale:
@@ -45,15 +48,18 @@ class Scale:
     ) -> None:
         volume = reference[1]
         spacing = max(spacing, min(volume.spacing))
-        self._pixels = plane.coarsened(spacing)
-        self._blur = blur_sigmas(np.divide(plane.shape, self._pixels.shape)) * (0, 1, 1)
+        self.pixels = plane.coarsened(spacing)
+        self._blur = blur_sigmas(np.divide(plane.shape, self.pixels.shape)) * (0, 1, 1)
         self._slack = _SLACK * spacing
-        self._slab, slab_grid = reference_around(self._pixels, spacing, reference, basis)
-        self._to_slab = slab_grid.point_to_index
-        self._nodes, self._mean, self._modes = basis_around(slab_grid, basis, 2 * spacing)
-        self._modes_by_node = np.ascontiguousarray(np.moveaxis(self._modes, 0, 3)).reshape(*self._nodes.shape, -1)
+        self._volume, self._normal = volume, plane.axes[:, 2] * (volume.plane_axis is None)
 
-        whole = Tiling(self._pixels)
+        @lru_cache(_MOST_SLABS)
+        def slab(steps: int) -> Slab:
+            origin = self.pixels.origin - steps * SLAB_STEP * self._normal
+            return Slab(replace(self.pixels, origin=tuple(origin)), spacing, reference, basis)
+
+        self.slab = slab
+        whole = Tiling(self.pixels)
         self.tiling = whole.only(
             volume.contains(whole.centres) & (sample(basis.body, basis.grid, whole.centres) > 0.05)
         )
@@ -66,34 +72,40 @@ class Scale:
         """How much each tile would tell, at any depth of breathing."""
         states = basis.depths(np.array([-1.0, 0.0, 1.5]))
         return (
-            sum(np.log1p(self.expected(state).tiles[:, STRUCTURE] / _NOISE**2) for state in states) * self._tile_weights
+            sum(np.log1p(self.linearised(None, state).tiles[:, STRUCTURE] / _NOISE**2) for state in states)
+            * self._tile_weights
         )
+
+    def shrunk(self, voxels: Array) -> Array:
+        """A [1, j, i] slice on `pixels`."""
+        return smooth(voxels, self._blur, self.pixels.shape)
 
     def tiles_of(self, voxels: Array) -> Array:
         """[pixel, tile] of a [1, j, i] slice, scaled to its range of intensities."""
-        tiles = smooth(voxels, self._blur, self._pixels.shape).take(self.tiling.pixel_indices)
+        tiles = self.shrunk(voxels).take(self.tiling.pixel_indices)
         tiles -= tiles.mean()
         return tiles / np.float32(4 * np.sqrt(np.square(tiles).mean()) + 1e-30)
 
-    def linearised(self, pixels: Array, state: State) -> Linearisation:
-        """How well the pixels of `tiles_of` match a state, and which way they would move it."""
-        sources, rows = self._predict(state)
-        return self._linearise(pixels, sources, rows)
+    def linearised(self, pixels: Array | None, state: State) -> Linearisation:
+        """How well the pixels of `tiles_of` match a state, and which way they would move it.
 
-    def expected(self, state: State) -> Linearisation:
-        """The same for a slice that looks just as the model predicts."""
-        sources, rows = self._predict(state)
-        return self._linearise(rows[-1], sources, rows)
+        None stands for a slice that looks just as the model predicts.
+        """
+        slab = self.slab(round(float(np.clip(state.drift @ self._normal, -200, 200)) / SLAB_STEP))
+        sources, _ = invert_points(combine(slab.mean, slab.modes, state), slab.nodes, self.tiling.corners)
+        rows = predict(slab.voxels, slab.grid.point_to_index, sources, self.tiling.tile_corners)
+        known = self._is_known(sources)
+        products = centred_products(rows, rows[-1] if pixels is None else pixels)
+        results, terms = tile_equations(products, self._tile_weights * known, _NOISE, self._slack)
+        results[:, FIT] /= self._tile_weights  # all tiles have an equal say in which of two fits is the better
+        motions = tile_motions(slab.modes_by_node, slab.nodes.point_to_index, sources, self.tiling.tile_corners)
+        return Linearisation(*normal_equations(terms, motions), results, rows[-1], known)
 
-    def _predict(self, state: State) -> tuple[Array, Array]:
-        """Where the tiles' corners come from, and the reference between them."""
-        sources, _ = invert_points(combine(self._mean, self._modes, state), self._nodes, self.tiling.corners)
-        return sources, predict(self._slab, self._to_slab, sources, self.tiling.tile_corners)
-
-    def _linearise(self, pixels: Array, sources: Array, rows: Array) -> Linearisation:
-        results, terms = tile_equations(centred_products(rows, pixels), self._tile_weights, _NOISE, self._slack)
-        motions = tile_motions(self._modes_by_node, self._nodes.point_to_index, sources, self.tiling.tile_corners)
-        return Linearisation(*normal_equations(terms, motions), results, rows[-1])
+    def _is_known(self, sources: Array) -> Array:
+        """For each tile, whether its tissue was within the reference's field of view."""
+        diagonal = self.tiling.tile_corners
+        indices = self._volume.indices_at((sources[diagonal[:, 0]] + sources[diagonal[:, 3]]) / 2)
+        return np.asarray(((indices >= -1) & (indices <= self._volume.size)).all(axis=1))
 
 
 class View:
@@ -105,11 +117,21 @@ class View:
         coarse, self.fine = (Scale(placed, spacing, reference, basis, target) for spacing in SPACINGS)
         if len(self.fine.tiling) < _FEWEST_TILES:
             raise _missed(plane, volume, "meets too little of the patient in")
-        self.usual_fit = np.inf
-        """The log-likelihood that slices here have reached of late."""
+        self.plane, self.is_solid = placed, volume.plane_axis is None
+        self.usual_fit = self.last_fit = np.inf
+        """The log-likelihood that slices here have reached of late, and that of the last one."""
+        self.since_search, self.mirrored = 0, False
+        self.last_voxels: tuple[float, Array] | None = None
+        """The last slice here, with its time."""
         self.usual_similarity = 0.0
         """The similarity of the slices here that were accepted."""
         self.coarse = coarse if len(coarse.tiling) >= _FEWEST_TILES else self.fine
+
+    def note_fit(self, terms: Linearisation, *, searched: bool) -> None:
+        reached = float(terms.tiles[:, FIT].sum())
+        self.usual_fit = max(reached, 0.97 * self.usual_fit) if np.isfinite(self.usual_fit) else reached or np.inf
+        self.last_fit = reached
+        self.since_search = 0 if searched else self.since_search + 1
 
 
 def _tile_weights(centres: Array, target: Array | None) -> Array:

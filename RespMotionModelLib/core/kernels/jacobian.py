@@ -39,6 +39,31 @@ def _edge(field: Array, step: Array, start: tuple[int, int, int], end: tuple[int
 
 
 @kernel
+def _steep_cells(field: Array, steps: Array, dk: int, dj: int, di: int) -> Array:
+    """The cells with an edge whose ends move apart by over half its length. No other cell can fold."""
+    depth, height, width, _ = field.shape
+    flat, steep = field.reshape(-1), np.zeros((depth - dk, height - dj, width - di), np.bool_)
+    for axis in range(3):
+        ek, ej, ei = dk * (axis == 0), dj * (axis == 1), di * (axis == 2)
+        limit, there = (
+            (steps[axis, 0] ** 2 + steps[axis, 1] ** 2 + steps[axis, 2] ** 2) / 4,
+            3 * ((ek * height + ej) * width + ei),
+        )
+        for k in range(depth - ek):
+            for j in range(height - ej):
+                first, second = flat[3 * (k * height + j) * width :], flat[3 * (k * height + j) * width + there :]
+                for i in range(width - ei):
+                    x, y, z = (
+                        second[3 * i] - first[3 * i],
+                        second[3 * i + 1] - first[3 * i + 1],
+                        second[3 * i + 2] - first[3 * i + 2],
+                    )
+                    if x * x + y * y + z * z > limit:
+                        steep[max(k - dk, 0) : k + 1, max(j - dj, 0) : j + 1, max(i - di, 0) : i + 1] = True
+    return steep
+
+
+@kernel
 def _unfold(field: Array, steps: Array, dk: int, dj: int, di: int) -> None:
     """Draw the corners of each folded cell towards their mean, and look again at the cells around it."""
     step_k, step_j, step_i = steps[0], steps[1], steps[2]
@@ -46,7 +71,7 @@ def _unfold(field: Array, steps: Array, dk: int, dj: int, di: int) -> None:
     volume = determinant(
         _edge(field, step_k, origin, origin), _edge(field, step_j, origin, origin), _edge(field, step_i, origin, origin)
     )
-    suspect = np.ones((field.shape[0] - dk, field.shape[1] - dj, field.shape[2] - di), np.bool_)
+    suspect = _steep_cells(field, steps, dk, dj, di)
     for _ in range(_ROUNDS):
         folded = False
         for k, j, i in np.ndindex(suspect.shape):

@@ -27,7 +27,7 @@ def taken_from_the_log():
     log = slicer.app.errorLogModel()
     entries = [(log.data(log.index(n, 2)), log.logEntryDescription(n)) for n in range(log.logEntryCount())]
     log.clear()
-    return entries
+    return [entry for entry in entries if "(SetInputFocus)" not in entry[1]]  # of an X server with no window manager
 
 
 @pytest.fixture
