@@ -14,7 +14,7 @@ from .basis import Basis
 SLAB_STEP = 10.0
 """The mm of drift through the plane that one slab serves."""
 
-_BLUR = 0.35  # pixels, on top of what shrinking brings; it smooths the gradients
+_BLUR = 0.8  # pixels, on top of what shrinking brings; with less, interpolation draws the fit towards whole pixels
 
 
 class Slab:

@@ -2,9 +2,12 @@
 
 A template of the reference around the target is correlated with the slice, at shifts s from where the model puts it.
 With the correlation r(s), the likelihood is (1 - r^2 / 1.08)^(-N/2). The prior is a mixture: the shift is as it was, or
-none, or anything. So a target leaves the model only on clear evidence, and look-alikes nearby widen its error.
+none, or anything. That last part is less where the reference itself has a look-alike, such as the next vessel. Where
+the target is too faint, a wider template of its surroundings stands in.
 """
 
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,15 +23,18 @@ from .view import View
 
 _FARTHEST = 15.0  # mm of shift that are searched
 _PIXEL = (1.5, 3.0)  # mm, for a small and for a large target
-_RIM, _FADE = 5.0, 4.0  # mm around the target that count in full, and the sigma by which the rest fades
+_RIMS, _FADE = (5.0, 11.0), 4.0  # mm around the target that count in full, and the sigma by which the rest fades
 _BESIDE = 3.0  # mm beyond the slice's thickness at which a target still shows
 _FINER = 3  # shifts for each pixel
-_SAMPLES = 14.0  # N: how many independent pixels a template is worth
+_SAMPLES = 32.0  # N: how many independent pixels a template is worth
 _CONTRARY = 0.4  # of the log-likelihood, where the contrast is reversed
 _PRIOR = ((0.6, 1.0), (0.37, 1.0), (0.03, 7.0))  # share, and SD in mm: about the last shift, about none, and broad
-_LEAST_SEEN = 0.55  # correlation
+_LOOK_ALIKE = 0.5  # of the log-likelihood that the reference itself has at a shift
+_LEAST_SEEN = 0.65  # correlation
 _LOST = 0.7  # of the usual correlation
 _ERROR_WHEN_LOST = 6.0  # mm
+_STEADY = (12, 0.8)  # sightings in a row, and their correlation, after which a target is missed at once
+_LONGEST_ABSENCE = 4.0  # seconds, for one that comes and goes as vessels do
 _LEARNING_RATE = 0.1
 PLATEAU, FALL = 8.0, 30.0
 """The mm around a target that share its shift in full, and those over which that falls to nothing."""
@@ -43,98 +49,122 @@ class Sighting(NamedTuple):
 
 
 class _Template(NamedTuple):
-    """A window's weights and its weighted, standardised values, flat; and the offsets to sample a slice at."""
+    """A window's weights and its weighted, standardised values, flat; and the prior of an arbitrary shift."""
 
-    side: int
     weights: Array
     values: Array
-    offsets: Array
+    anywhere: Array = np.zeros(0)
+
+
+@dataclass
+class _History:
+    """How well the slices of one plane have shown the target."""
+
+    usual: float = 0.0
+    sightings: int = 0
+    flickers: bool = False
+    missed_since: float | None = None
+
+    def note(self, correlation: float, now: float) -> tuple[bool, bool]:
+        """Whether this correlation is a sighting, and whether the target counts as lost."""
+        if correlation >= max(_LEAST_SEEN, _LOST * self.usual):
+            self.usual += (_LEARNING_RATE if self.sightings else 1) * (correlation - self.usual)
+            self.sightings, self.flickers = self.sightings + 1, self.flickers or self.missed_since is not None
+            self.missed_since = None
+            return True, False
+        self.missed_since = now if self.missed_since is None else self.missed_since
+        overdue = now - self.missed_since > _LONGEST_ABSENCE or (self.sightings >= _STEADY[0] and not self.flickers)
+        return False, overdue and self.usual >= _STEADY[1] and correlation < _LOST * self.usual
 
 
 class TargetFit:
     def __init__(self, reference: tuple[Array, Grid], basis: Basis, points: Array) -> None:
         self.points, self._reference, self._centre = points, reference, points.mean(axis=0)
         self._motions = np.array([sample(part, basis.grid, points).mean(axis=0) for part in (basis.mean, *basis.modes)])
-        reach = float(np.linalg.norm(points - self._centre, axis=1).max()) + _RIM + 2 * _FADE
-        self._pixel = float(np.clip(reach / 14, *_PIXEL))
-        self._half, self._margin = min(round(reach / self._pixel), 24), round(_FARTHEST / self._pixel)
-        self._finer = _cubic_upsampling(2 * self._margin + 1)
-        self._steps = self._pixel * (np.arange(len(self._finer)) / _FINER - self._margin)
-        self._template = lru_cache(64)(self._make_template)
-        self._shift, self._usual = np.zeros(3), dict[Grid, float]()
+        reach = float(np.linalg.norm(points - self._centre, axis=1).max()) + _RIMS[1] + 1.5 * _FADE
+        pixel = float(np.clip(reach / 14, *_PIXEL))
+        half, margin = min(round(reach / pixel), 24), round(_FARTHEST / pixel)
+        self._window, self._searched = pixel * _square(half), pixel * _square(half + margin)
+        self._finer = _cubic_upsampling(2 * margin + 1)
+        self._steps = pixel * (np.arange(len(self._finer)) / _FINER - margin)
+        self._templates = lru_cache(64)(self._make_templates)
+        self._shift, self._histories = np.zeros(3), defaultdict[Grid, _History](_History)
 
-    def look(self, slices: list[tuple[View, Array]], state: State) -> Sighting:
+    def look(self, slices: list[tuple[View, Array]], state: State, now: float) -> Sighting:
         """Each slice that shows the target renews the part of its shift that lies in that plane."""
         modelled = self._centre + self._motions[0] + state.weights @ self._motions[1:] + state.drift
         shift, seen, errors = self._shift, False, [0.0]
         for view, voxels in slices:
-            plane = view.plane
-            height = (plane.origin - modelled) @ plane.axes[:, 2]
-            template = self._template(plane, round(height - shift @ plane.axes[:, 2]))
-            middle = modelled + height * plane.axes[:, 2]
-            if template is None or not plane.contains(middle):
+            plane, within, normal = view.plane, view.plane.axes[:, :2], view.plane.axes[:, 2]
+            height = (plane.origin - modelled) @ normal
+            templates, middle = self._templates(plane, round(height - shift @ normal)), modelled + height * normal
+            if not templates or not plane.contains(middle):
                 continue
-            correlations = self._correlations(template, sample(voxels, plane, middle + template.offsets))
-            found, error, correlation = self._posterior(correlations, shift @ plane.axes[:, :2])
-            usual = self._usual.get(plane, 0.0)
-            if correlation >= max(_LEAST_SEEN, _LOST * usual):
-                shift, seen = shift + plane.axes[:, :2] @ (found - shift @ plane.axes[:, :2]), True
+            windows = self._windows(sample(voxels, plane, middle + self._searched @ within.T))
+            found, error, correlation = self._posterior(templates[0], windows, shift @ within)
+            sighted, lost = self._histories[plane].note(correlation, now)
+            if not sighted:
+                found, error, correlation = self._posterior(templates[1], windows, shift @ within)
+            if correlation >= _LEAST_SEEN:
+                shift = shift + within @ (found - shift @ within)
                 errors.append(error)
-                self._usual[plane] = usual + (_LEARNING_RATE if usual else 1) * (correlation - usual)
-            elif correlation < _LOST * usual:
-                errors.append(_ERROR_WHEN_LOST)
+            seen |= sighted
+            errors.append(_ERROR_WHEN_LOST * lost)
+        self._shift = shift
         return Sighting(shift, seen, max(errors))
 
-    def accept(self, sighting: Sighting) -> None:
-        """Expect this shift in the next slice."""
-        self._shift = sighting.shift
-
-    def _make_template(self, plane: Grid, height: int) -> _Template | None:
-        """For a slice that passes `height` mm beside the target's centre. None if it misses the target."""
+    def _make_templates(self, plane: Grid, height: int) -> list[_Template]:
+        """The narrow and the wide one, for a slice `height` mm beside the target's centre; none if it misses it."""
         (voxels, volume), axes = self._reference, plane.axes
         places = (self.points - self._centre) @ axes
-        if volume.plane_axis is None:
-            layers = height + plane.spacing[2] * np.array([-1 / 3, 0, 1 / 3])
-        else:
-            layers = np.array([height])
         shown = places[np.abs(places[:, 2] - height) <= plane.spacing[2] / 2 + _BESIDE, :2]
         if len(shown) == 0:
-            return None
-        window, searched = (self._pixel * _square(half) for half in (self._half, self._half + self._margin))
-        points = self._centre + window @ axes[:, :2].T
-        values = np.mean([sample(voxels, volume, points + layer * axes[:, 2]) for layer in layers], axis=0).ravel()
-        apart = np.linalg.norm(window.reshape(-1, 1, 2) - shown, axis=-1).min(axis=1)
-        weights = np.exp(-0.5 * (np.maximum(apart - _RIM, 0) / _FADE) ** 2)
-        weights /= weights.sum()
-        values = values - weights @ values
-        values = weights * values / (np.sqrt(weights @ values**2) + 1e-30)
-        return _Template(len(window), weights.astype(np.float32), values.astype(np.float32), searched @ axes[:, :2].T)
+            return []
+        layers = height + plane.spacing[2] * np.array([-1 / 3, 0, 1 / 3] if volume.plane_axis is None else [0])
+        points = self._centre + self._searched @ axes[:, :2].T
+        windows = self._windows(np.mean([sample(voxels, volume, points + layer * axes[:, 2]) for layer in layers], axis=0))
+        apart, templates = np.linalg.norm(self._window.reshape(-1, 1, 2) - shown, axis=-1).min(axis=1), []
+        for rim in _RIMS:
+            weights = np.exp(-0.5 * (np.maximum(apart - rim, 0) / _FADE) ** 2, dtype=np.float32)
+            weights /= weights.sum()
+            values = windows[len(windows) // 2] - weights @ windows[len(windows) // 2]
+            template = _Template(weights, weights * values / (np.sqrt(weights @ values**2) + np.float32(1e-30)))
+            unlike = np.exp(-_LOOK_ALIKE * _evidence(self._correlations(template, windows)))
+            templates.append(template._replace(anywhere=self._bell(np.zeros(2), _PRIOR[2][1]) * unlike))
+        return templates
 
-    def _correlations(self, template: _Template, pixels: Array) -> Array:
+    def _windows(self, pixels: Array) -> Array:
+        """[shift, pixel of the window]."""
+        side = len(self._window)
+        return sliding_window_view(pixels - pixels.mean(), (side, side)).reshape(-1, side**2)
+
+    def _correlations(self, template: _Template, windows: Array) -> Array:
         """[shift along j, shift along i], at the finer steps."""
-        windows = sliding_window_view(pixels - pixels.mean(), (template.side,) * 2).reshape(-1, template.side**2)
         variances = np.square(windows) @ template.weights - (windows @ template.weights) ** 2
         coarse = windows @ template.values / np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.mean() + 1e-30)
         return np.clip(self._finer @ coarse.reshape(self._finer.shape[1], -1) @ self._finer.T, -1, 1)
 
-    def _posterior(self, correlations: Array, last: Array) -> tuple[Array, float, float]:
+    def _bell(self, centre: Array, sigma: float) -> Array:
+        along_i, along_j = np.exp(-0.5 * ((self._steps - centre[:, None]) / sigma) ** 2) / sigma
+        return np.outer(along_j, along_i)
+
+    def _posterior(self, template: _Template, windows: Array, last: Array) -> tuple[Array, float, float]:
         """The mean shift near the likeliest, the RMS distance of all others from it, and the correlation there."""
-        steps = self._steps
-        evidence = -_SAMPLES / 2 * np.log(1 - correlations**2 / 1.08) * np.where(correlations > 0, 1, _CONTRARY)
-
-        def bell(centre: Array, sigma: float) -> Array:
-            along_i, along_j = np.exp(-0.5 * ((steps - centre[:, None]) / sigma) ** 2) / sigma
-            return np.outer(along_j, along_i)
-
-        centres = last, np.zeros(2), np.zeros(2)
-        prior = sum(share * bell(centre, sigma) for (share, sigma), centre in zip(_PRIOR, centres, strict=True))
-        posterior = prior * np.exp(evidence - evidence.max())
+        steps, correlations = self._steps, self._correlations(template, windows)
+        parts = self._bell(last, _PRIOR[0][1]), self._bell(np.zeros(2), _PRIOR[1][1]), template.anywhere
+        evidence = _evidence(correlations)
+        posterior = sum(share * part for (share, _), part in zip(_PRIOR, parts, strict=True)) * np.exp(evidence)
         posterior /= posterior.sum()
         row, column = np.unravel_index(np.argmax(posterior), posterior.shape)
-        near = posterior * bell(steps[[column, row]], 2.0)
+        near = posterior * self._bell(steps[[column, row]], 2.0)
         found = np.array([near.sum(axis=0) @ steps, near.sum(axis=1) @ steps]) / near.sum()
         variance = posterior.sum(axis=0) @ (steps - found[0]) ** 2 + posterior.sum(axis=1) @ (steps - found[1]) ** 2
         return found, float(np.sqrt(variance)), float(abs(correlations[row, column]))
+
+
+def _evidence(correlations: Array) -> Array:
+    """The log-likelihood."""
+    return -_SAMPLES / 2 * np.log(1 - correlations**2 / 1.08) * np.where(correlations > 0, 1, _CONTRARY)
 
 
 def share_of_shift(points: Array, target: Array) -> Array:

@@ -81,7 +81,7 @@ class Tracker:
         problem = Problem(slices, self._basis, prior, self._spreads[-1])
         fit, mirrored = self._search.fit(problem, self._state, in_doubt=self._in_doubt)
         ncc, recognised = applicability.correlation(fit), applicability.shows_the_patient(fit) and not mirrored
-        sighting = self._target.look(slices, fit.fine.state) if self._target and recognised else None
+        sighting = self._target.look(slices, fit.fine.state, now) if self._target and recognised else None
         causes = self._causes(fit, prior, sighting)
         if mirrored:
             causes["the slice is mirrored"] = self._blind_error
@@ -93,8 +93,6 @@ class Tracker:
         self._clock, self._in_doubt = now, not applicable
         if applicable:
             applicability.learn_similarity(fit)
-        if self._target and sighting:
-            self._target.accept(sighting)
         if recognised:
             self._state = State.of(fit.fine.state.vector)  # a copy, since the estimate's arrays are the caller's
             self._earlier = {key: kept for key, kept in self._earlier.items() if now - kept[0] < 1 and not key & views}
