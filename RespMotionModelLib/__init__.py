@@ -57,11 +57,12 @@ if TYPE_CHECKING:
     )
     from .jobs.registration import register as register
     from .jobs.synthesis import Synthesis as Synthesis, remove_artefacts as remove_artefacts
-    from .jobs.tracking import track as track
+    from .jobs.tracking import target_outlines as target_outlines, track as track
     from .model.motion_model import MotionModel as MotionModel, build_model as build_model, load_model as load_model
     from .model.techniques import Technique as Technique, build_technique as build_technique
     from .phantom import Breathing as Breathing, Phantom as Phantom
     from .reports.synthesis import write_synthesis_report as write_synthesis_report
+    from .reports.tracking import write_tracking_report as write_tracking_report
     from .reports.validation import write_validation as write_validation
     from .synthesis.remodel import remodel as remodel
     from .synthesis.sorting import SortedSeries as SortedSeries, Sorting as Sorting, sort_slices as sort_slices

@@ -33,11 +33,13 @@ def is_archive(path: Path) -> bool:
 def series_from(arguments: Arguments, path: Path) -> Callable[[], Series]:
     frames, options = arguments.take("frames", slice(None)), arguments.options(ReadOptions)
 
+    unwanted = options.pop("leave_out", ())  # numbered as a refusal numbers them, which is after --frames
+
     def read() -> Series:
         series = read_series(path, **options)
         if not range(len(series))[frames]:
             raise RespMotionError(f"--frames chooses none of the frames, which are numbered 0 to {len(series) - 1}.")
-        return series[frames]
+        return series[frames].without(unwanted)
 
     return read
 

@@ -44,4 +44,5 @@ def live(arguments: Arguments, progress: Progress | None) -> Figures:
                 finally:
                     stop.set()
                 serving.result()
-    return session.counts | {"dropped": server.dropped}
+    gating = {} if session.options.margin is None else {"duty_cycle": session.duty_cycle}
+    return {**session.counts, "dropped": server.dropped, **gating}

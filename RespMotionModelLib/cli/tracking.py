@@ -3,9 +3,11 @@
 import time
 
 import numpy as np
+import SimpleITK as sitk
 
 from ..core.progress import Progress
 from ..core.series import Series
+from ..errors import RespMotionError
 from ..io.atomic import whole_files
 from ..io.images import write_image
 from ..io.series import write_series
@@ -23,10 +25,26 @@ from .main import Figures
 def track(arguments: Arguments, progress: Progress | None) -> Figures:
     model, slices = load_model(arguments.take("model")), series_from(arguments, arguments.take("input"))
     target, options = target_from(arguments), arguments.options(TrackOptions)
+    report, outlined = arguments.take("report"), arguments.take("outlines")
     arguments.refuse_the_rest()
+    for path in filter(None, (report, outlined)):
+        if path.exists() and not arguments.force:
+            raise RespMotionError(f"{path} already exists. Choose another name, or add --force to overwrite it.")
     series, start = slices(), time.perf_counter()
     result = tracking.track(model, series, target=target, progress=progress, **options)
     seconds = time.perf_counter() - start
+    outlines = None
+    if outlined or (report and isinstance(target, sitk.Image)):
+        if not isinstance(target, sitk.Image):
+            raise RespMotionError("To write outlines, give --labels.")
+        aim = {name: options.get(name) for name in ("drawn_on", "label")}
+        outlines = tracking.target_outlines(model, result, series, target, **aim)
+    if outlined and outlines:
+        write_series(outlines, outlined)
+    if report:
+        from ..reports.tracking import write_tracking_report  # matplotlib takes a while to load
+
+        write_tracking_report(result, series, report, outlines=outlines)
     write_table(result.table(), arguments.output)
     return {
         "slices": len(result),
@@ -34,6 +52,8 @@ def track(arguments: Arguments, progress: Progress | None) -> Figures:
         "median_ncc": np.median(result.ncc),
         "median_uncertainty_mm": np.median(result.uncertainty),
         "last_drift_lps_mm": result.drifts[-1],
+        **({} if result.seen is None else {"target_seen": np.count_nonzero(result.seen)}),
+        **({} if result.beam_on is None else {"duty_cycle": result.duty_cycle}),
         "ms_a_slice": 1000 * seconds / len(result),
         "output": arguments.output,
     }

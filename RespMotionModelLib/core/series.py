@@ -151,6 +151,21 @@ class Series(Sequence[sitk.Image]):
         part.notes |= self.notes
         return part
 
+    def without(self, indices: Iterable[int]) -> Series:
+        """Leave out some of the frames.
+
+        Args:
+            indices: Their numbers, from 0.
+
+        Returns:
+            The others, with their times.
+
+        Raises:
+            RespMotionError: If an index names no frame, or no frame would be left.
+        """
+        unwanted = {checked_frame(index, self._count, "frame to leave out") for index in indices}
+        return self.select(index for index in range(self._count) if index not in unwanted)
+
     def loaded(self, progress: Progress | None = None) -> Series:
         """Load every frame now.
 

@@ -27,7 +27,7 @@ def field_for(option: Option) -> Field:
     elif option.kind is bool:
         box = qt.QCheckBox()
         field = Field(box, box.isChecked, box.setChecked, [(box, "toggled(bool)")])
-    elif option.kind is int or option.default is not None:
+    elif not option.many and (option.kind is int or option.default is not None):
         field = _number(option)
     else:
         field = _text(option)
@@ -90,6 +90,9 @@ def _text(option: Option) -> Field:
             numbers = [float(word.replace(",", ".")) for word in text.replace(", ", " ").split()]
         except ValueError:
             numbers = []
+        if option.kind is int:
+            words = text.replace(",", " ").split()
+            return [int(word) for word in words] if words and all(map(str.isdecimal, words)) else text or None
         if option.kind is str or not numbers or (len(numbers) > 1 and not option.many):
             return text or None
         return numbers if option.many else numbers[0]

@@ -51,7 +51,9 @@ class Follower:
 
     def _look_for_a_pause(self) -> None:
         if self.run.session.became_stale():
-            self._screen.light("Stale: no new slice has come.")
+            self._screen.light(
+                "Stale: no new slice has come." + " Beam off." * (self.run.session.options.margin is not None)
+            )
 
     def _show(self, update: LiveUpdate | RespMotionError) -> None:
         if isinstance(update, RespMotionError):
@@ -61,11 +63,15 @@ class Follower:
         while self._rows[0]["time"] < update.row["time"] - _SHOWN:
             self._rows.popleft()
         if update.row["frame"] == 0:
-            self._display.arrange(self._volume, self.run.table, self._target, self._aim)
+            self._display.arrange(
+                self._volume, self.run.table, self._target, self._aim, self.run.session.options.margin
+            )
         elif contents_of(self._target) != self._outlined:
-            self._display.outline(self._target, self._aim)
+            self._display.outline(self._target, self._aim, self.run.session.options.margin)
         self._outlined, on_show = contents_of(self._target), self._screen.views.subject is self.run.table
-        self._display.move(update.estimate.deformation, update.row, self._volume if on_show else None)
+        estimate = update.estimate  # the outline adds the target's own shift to the model's field
+        deformation = self.run.session.model.deformation(estimate.weights, estimate.drift)
+        self._display.move(deformation, update.row | {"reason": estimate.reason}, self._volume if on_show else None)
         self._mark(update)
         if on_show:
             self._display.chart({name: np.array([row[name] for row in self._rows]) for name in update.row}, span=_SHOWN)

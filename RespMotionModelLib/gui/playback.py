@@ -30,7 +30,9 @@ class Playback:
             self.track.GetNodeReference(PREFIX + "target"),
             json.loads(self.track.GetAttribute(PREFIX + "Aim") or "{}"),
         )
-        self._display.arrange(self._navigator, self.track, target, aim)
+        self._display.arrange(
+            self._navigator, self.track, target, aim, json.loads(self.track.GetAttribute(PREFIX + "Margin") or "null")
+        )
         self._x = self._display.chart(self._columns, cursor="Now")
         if len(self._x) > 1 and "time" in self._columns:
             browser.SetPlaybackRateFps(round(1 / np.clip(np.median(np.diff(self._x)), 1 / 30, 0.5), 1))

@@ -93,6 +93,8 @@ _REGISTRATION = Group(
     ),
     Selector("region", "Region", Nodes(_REGIONS), "Match only within this box or segment.", "Whole body"),
     Values(options.RegisterOptions),
+    Values(options.ReadOptions, "leave_out"),
+    Button("leave_out", "Go on without these frames", "Choose a copy of the volumes that lacks them.", ("volumes",)),
     Group(
         "Use another tool's fields",
         Values(options.ImportOptions),
@@ -134,7 +136,13 @@ _TRACKING: Controls = (
             "A volume, segmentation, markup or model of the reference state.",
             buttons=(Button("attach", "Attach", "Make it breathe with the anatomy.", ("moved",)),),
         ),
-        Button("export_track", "Make transforms", "Make a sequence with a transform for each slice.", ("track",)),
+        Buttons(
+            Button("export_track", "Make transforms", "Make a sequence with a transform for each slice.", ("track",)),
+            Button(
+                "outline_track", "Make outlines", "Make a label map of the target in each slice.", ("track", "target")
+            ),
+            Button("report_track", "Report...", "Write the path, the alarms, the gate and an animation.", ("track",)),
+        ),
         folded=False,
     ),
     Group(
@@ -147,8 +155,8 @@ _TRACKING: Controls = (
             "Off",
             (Button("record_live", "Record", "Write this run to a CSV file, from its start.", ("model", "live")),),
         ),
-        Values(options.LiveOptions, "predict_ms", "stale"),
     ),
+    Group("Gating", Values(options.GateOptions)),
     Group(
         "Model",
         Values(options.ModelOptions),
@@ -160,7 +168,7 @@ _TRACKING: Controls = (
         _series("more_volumes", "New volumes", "Volumes of breathing that the model has not seen."),
         Button("update_model", "Add them to the model", "Teach it these too.", ("model", "more_volumes")),
     ),
-    Group("Tracker", Values(options.TrackOptions, but=["drawn_on"])),
+    Group("Tracker", Values(options.TrackerOptions), Values(options.TrackOptions, "label", "slice")),
     _REGISTRATION,
 )
 

@@ -94,8 +94,8 @@ class Server:
         message.header_version, message.metadata = 2, {**metadata, "space": space}
         self._send(message)
 
-    def send_status(self, text: str) -> None:
-        self._send(pyigtl.StringMessage(text, device_name="Status"))
+    def send_status(self, text: str, name: str = "Status") -> None:
+        self._send(pyigtl.StringMessage(text, device_name=name))
 
     def _send(self, message: Any) -> None:
         if (client := self._client) is None:

@@ -1,5 +1,6 @@
 """A series in a 4-D file or a folder of volumes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,12 @@ if TYPE_CHECKING:
 
 
 def read_series(
-    path: PathLike, *, choose: int | None = None, frame_time: float | None = None, progress: Progress | None = None
+    path: PathLike,
+    *,
+    choose: int | None = None,
+    frame_time: float | None = None,
+    leave_out: Sequence[int] | None = None,
+    progress: Progress | None = None,
 ) -> Series:
     """Read frames from a file or a folder.
 
@@ -30,6 +36,7 @@ def read_series(
         path: A 4-D NIfTI, NRRD or MetaImage file, a folder of volumes, or a DICOM file or folder.
         choose: Where DICOM can be read in several ways, the error lists them, and this is the number of one.
         frame_time: Gives times from 0 in steps of so many seconds, in place of any that the files hold.
+        leave_out: The numbers, from 0, of frames to leave out.
         progress: Called with the fraction done and a message while DICOM is read. Return False to cancel.
 
     Returns:
@@ -40,7 +47,7 @@ def read_series(
             needs `choose`; `choose` is given for other files; or an option is out of range.
         Cancelled: If `progress` returns False.
     """
-    options, source = ReadOptions(choose, frame_time), Path(path)
+    options, source = ReadOptions(choose, frame_time, leave_out), Path(path)  # type: ignore[arg-type]
     if not source.exists():
         raise RespMotionError(f"There is no file or folder {source}.")
     is_image = source.is_file() and source.name.lower().endswith(IMAGE_ENDINGS)
@@ -52,7 +59,7 @@ def read_series(
     if options.frame_time is not None:
         series.start = UNKNOWN if series.start is None else series.start
         series.times = options.frame_time * np.arange(len(series))
-    return series
+    return series if options.leave_out is None else series.without(options.leave_out)
 
 
 def write_series(series: Series, path: PathLike) -> None:

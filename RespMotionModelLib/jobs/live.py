@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.clock import UNKNOWN, whole_days
-from ..core.grid import Array
+from ..core.grid import Array, Grid
 from ..core.targets import Target
 from ..errors import RespMotionError
 from ..model.motion_model import MotionModel
@@ -16,8 +16,9 @@ from ..options import LiveOptions
 from ..tracking.estimate import Estimate
 from ..tracking.prediction import Predictor
 from ..tracking.state import State
-from ..tracking.track import Track, vector_columns
-from .tracking import tracker_for
+from ..tracking.track import Track, duty_cycle
+from .following import Following
+from .outlines import Outline
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +30,14 @@ class LiveUpdate:
         position: The target's centre now, as (3,) in LPS mm.
         predicted: The same `predict_ms` ahead. None without prediction, and while the model does not apply.
         row: A row for the run's track table, by column name.
+        beam_on: Whether the beam may be on `predict_ms` from now. None without a margin.
     """
 
     estimate: Estimate
     position: Array
     predicted: Array | None
     row: dict[str, Any]
+    beam_on: bool | None = None
 
 
 class LiveSession:
@@ -45,8 +48,9 @@ class LiveSession:
         target: A point or (n, 3) points in LPS mm, or labels. Without one, it reports the place that moves most.
         start: The clock of the slices' times, as for a `Series`.
         **options: `drawn_on` and `label`, as for `MotionModel.target_points`; `drift`, `rule` and `tolerance`, as for
-            `MotionModel.tracker`; `predict_ms`, how many ms ahead to predict the position too; and `stale`, the seconds
-            without a slice after which `became_stale` says so.
+            `MotionModel.tracker`; `predict_ms`, the latency in ms, by which the position is predicted and the beam
+            gated; `margin`, the mm around the target as drawn that make the gate; `most_outside`, the per cent of the
+            target that may lie outside it; and `stale`, the seconds without a slice after which the beam is off.
 
     Attributes:
         model: As given.
@@ -68,6 +72,7 @@ class LiveSession:
         self.counts = {"tracked": 0, "not_applicable": 0, "unusable": 0, "times_stale": 0}
         self._arrival: float | None = None
         self._days: float | None = None
+        self._allowed, self._gated = False, list[tuple[float, bool]]()
 
     def retarget(self, target: Target | None) -> None:
         """Follow another target from the next slice on. The counts and the prediction carry on.
@@ -78,8 +83,10 @@ class LiveSession:
         Raises:
             RespMotionError: If `MotionModel.target_points` refuses the target. The old one then stays.
         """
-        self._tracker, points = tracker_for(self.model, target, self.options)
+        self._following, self._target = Following(self.model, target, self.options, self.predictor), target
+        points = self._following.points
         self._points = self.model.basis.busiest_point[None] if points is None else points
+        self._outline: Outline | None = None
 
     def update(self, image: sitk.Image, time: float) -> LiveUpdate:
         """Track one slice.
@@ -96,22 +103,61 @@ class LiveSession:
             RespMotionError: If `Tracker.update` refuses the slice. It is counted as "unusable", and the run can go on.
         """
         try:
-            estimate = self._tracker.update(image, time)
+            estimate = self._following.tracker.update(image, time)
         except RespMotionError:
-            self.counts["unusable"] += 1
+            self.refuse()
             raise
         self._arrival, self._days = clock.monotonic(), whole_days(time) if self._days is None else self._days
         recorded = replace(estimate, time=time - self._days, start=UNKNOWN if self._days else self._start)
-        columns, predicted = Track.of([recorded], self._points).table(), None
-        if self.predictor.horizon:
-            if estimate.applicable:
-                ahead = State(self.predictor.update(time, estimate.weights), estimate.drift)
-                predicted = self.model.basis.move_points(ahead, self._points).mean(axis=0)
-            columns |= vector_columns("predicted", np.full((1, 3), np.nan if predicted is None else predicted))
+        ahead = self._following.looking_ahead(estimate, self._points)
+        more: dict[str, Any] = {name: np.array([each]) for name, each in ahead.items()}
+        columns = replace(Track.of([recorded], self._points), **more).table()
+        predicted = ahead.get("predicted") if estimate.applicable else None
         row = {name: column[0] for name, column in columns.items()} | {"frame": self.counts["tracked"]}
         self.counts["tracked"] += 1
         self.counts["not_applicable"] += not estimate.applicable
-        return LiveUpdate(estimate, np.array([row[f"target_{axis}"] for axis in "lps"]), predicted, row)
+        self._allowed = bool(ahead.get("beam_on"))
+        self._gated.append((time, self._allowed))
+        return LiveUpdate(
+            estimate, np.array([row[f"target_{axis}"] for axis in "lps"]), predicted, row, ahead.get("beam_on")
+        )
+
+    @property
+    def beam_on(self) -> bool:
+        """Whether the beam may be on now. Never without a margin, after an unusable slice, or when stale."""
+        return self._allowed and self._arrival is not None and clock.monotonic() - self._arrival <= self.options.stale
+
+    @property
+    def duty_cycle(self) -> float:
+        """The share of the run so far for which the beam was on, from 0 to 1; NaN without gating."""
+        if self.options.margin is None or not self._gated:
+            return np.nan
+        times, beam_on = np.transpose(self._gated)
+        return duty_cycle(times, beam_on, self.options.stale)
+
+    def outline(self, update: LiveUpdate, image: sitk.Image) -> sitk.Image:
+        """Find the target in a slice.
+
+        Args:
+            update: What `update` gave for that slice.
+            image: The slice.
+
+        Returns:
+            A label image on its grid: 1 where the middle of the slice passes through the target.
+
+        Raises:
+            RespMotionError: If the session's target is not a label.
+        """
+        estimate = update.estimate
+        if self._target is None or estimate.shift is None:
+            raise RespMotionError("This session has no target to outline. Give it a label image.")
+        self._outline = self._outline or Outline(self.model, self._target, self.options)
+        return self._outline.in_slice(State(estimate.weights, estimate.drift), estimate.shift, Grid.of(image))
+
+    def refuse(self) -> None:
+        """Count a slice that cannot be used, which turns the beam off."""
+        self.counts["unusable"] += 1
+        self._allowed = False
 
     def became_stale(self) -> bool:
         """Whether usable slices have ceased for longer than `stale` seconds. It says so once for each pause."""

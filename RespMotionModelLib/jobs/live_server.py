@@ -16,6 +16,7 @@ def serve(session: LiveSession, server: Server, stop: threading.Event, record: I
 
     `record` takes a row of the track table for each slice as it comes, so a crash loses none.
     """
+    beam_on = False
     while not stop.is_set():
         if (frame := server.newest(_POLL)) is not None:
             try:
@@ -27,13 +28,16 @@ def serve(session: LiveSession, server: Server, stop: threading.Event, record: I
                     record_row(record, row, first=row["frame"] == 0)
         if session.became_stale():
             server.send_status("stale")
+        if session.options.margin is not None and (frame is not None or beam_on != session.beam_on):
+            beam_on = session.beam_on
+            server.send_status("on" if beam_on else "off", "Beam")
 
 
 def _answer(session: LiveSession, frame: Frame, server: Server) -> LiveUpdate:
     try:
         (image, space), stamp = frame.unpacked(), frame.header["timestamp"]
     except RespMotionError:
-        session.counts["unusable"] += 1
+        session.refuse()
         raise
     update = session.update(image, stamp)
     metadata = {
@@ -41,7 +45,10 @@ def _answer(session: LiveSession, frame: Frame, server: Server) -> LiveUpdate:
         "uncertainty": f"{update.estimate.uncertainty:.3f}",
         "applicable": str(int(update.estimate.applicable)),
         "dropped": str(server.dropped),
+        "seen": str(int(update.estimate.seen)),
     }
+    if update.beam_on is not None:
+        metadata["beam_on"] = str(int(update.beam_on))
     server.send_position("Target", update.position, space, stamp, metadata)
     if update.predicted is not None:
         server.send_position("Predicted", update.predicted, space, stamp + session.predictor.horizon, metadata)

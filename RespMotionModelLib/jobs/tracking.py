@@ -1,16 +1,21 @@
 """Tracking a whole series of slices."""
 
+from dataclasses import replace
 from typing import Any
 
-from ..core.grid import Array
+import numpy as np
+
+from ..core.grid import Grid
 from ..core.progress import Progress
 from ..core.series import Series, checked_frame
-from ..core.targets import Target
+from ..core.targets import Labels, Target
 from ..errors import RespMotionError
 from ..model.motion_model import MotionModel
-from ..options import LiveOptions, TrackOptions
+from ..options import TargetOptions, TrackOptions
+from ..tracking.prediction import Predictor
 from ..tracking.track import Track
-from ..tracking.tracker import Tracker
+from .following import Following
+from .outlines import Outline
 
 
 def track(
@@ -26,10 +31,11 @@ def track(
     Args:
         model: The patient's motion model.
         slices: The navigator's frames in order: slices, or a few widely spaced planes.
-        target: A point or (n, 3) points in LPS mm, or labels. The fit favours it, and the track follows its centre.
+        target: A point or (n, 3) points in LPS mm, or labels. The track follows it, on its own where a slice shows it.
         progress: Called with the fraction done and a message. Return False to cancel.
         **options: `drawn_on` and `label`, as for `MotionModel.target_points`; `drift`, `rule` and `tolerance`, as for
-            `MotionModel.tracker`; and `slice`, the only plane of each frame to use, counted from 0.
+            `MotionModel.tracker`; `margin`, `most_outside`, `predict_ms` and `stale`, as for `LiveSession`;
+            and `slice`, the only plane of each frame to use, counted from 0.
 
     Returns:
         A row of estimates for each frame.
@@ -41,23 +47,45 @@ def track(
         Cancelled: If `progress` returns False.
     """
     chosen = TrackOptions(**options)
-    tracker, points = tracker_for(model, target, chosen)
+    following = Following(model, target, chosen, Predictor(chosen.predict_ms / 1000))
+    if target is None and chosen.predict_ms:
+        raise RespMotionError("Give a target whose position to predict, or leave out the prediction.")
     if chosen.slice is not None:
         slices = _one_plane(slices, chosen.slice)
     elif slices.grid.plane_axis is None:
         raise RespMotionError(
             f"The frames are volumes of {slices.grid}. Give slices, or pick one of each with --slice."
         )
-    return Track.of(tracker.track(slices, progress=progress), points)
+    estimates = following.tracker.track(slices, progress=progress)
+    rows = [following.looking_ahead(estimate, following.points) for estimate in estimates]
+    more = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    return replace(Track.of(estimates, following.points), stale=chosen.stale, **more)  # type: ignore[arg-type]
 
 
-def tracker_for(
-    model: MotionModel, target: Target | None, options: TrackOptions | LiveOptions
-) -> tuple[Tracker, Array | None]:
-    """A tracker with these options, and the points of the reference that stand for its target."""
-    options.require_target(target)
-    points = None if target is None else model.target_points(target, options.drawn_on, options.label)
-    return Tracker(model.reference, model.basis, points, options), points
+def target_outlines(model: MotionModel, track: Track, slices: Series, target: Labels, **options: Any) -> Series:
+    """Find the target in each slice of a track.
+
+    Args:
+        model: The model that was tracked with.
+        track: Its track, of this target.
+        slices: The slices that were tracked.
+        target: The target's label image, or masks by name.
+        **options: `drawn_on` and `label`, as for `MotionModel.target_points`.
+
+    Returns:
+        A label image for each slice, on its grid: 1 where the middle of the slice passes through the target.
+
+    Raises:
+        RespMotionError: If the target is points or is refused by `MotionModel.target_points`, or the track does not
+            have a row for each slice or the model's modes.
+    """
+    if len(track) != len(slices):
+        raise RespMotionError(f"Found {len(track)} rows for {len(slices)} slices. Expected the track of these slices.")
+    outline, states = Outline(model, target, TargetOptions(**options)), track.states(model.mode_count)
+    shifts = np.zeros((len(track), 3)) if track.shifts is None else track.shifts
+    return Series.on_demand(
+        lambda n: outline.in_slice(states[n], shifts[n], Grid.of(slices[n])), len(slices), *slices.timing
+    )
 
 
 def _one_plane(series: Series, index: int) -> Series:

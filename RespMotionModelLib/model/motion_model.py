@@ -184,8 +184,8 @@ class MotionModel:
         """Start tracking.
 
         Args:
-            target: A point or (n, 3) points in LPS mm, or one label, in the reference. The fit favours what lies around
-                it.
+            target: A point or (n, 3) points in LPS mm, or one label, in the reference. Estimates then speak of it,
+                and it is followed on its own wherever a slice shows it.
             drift: Whether to follow shifts of the whole patient. False assumes that the patient lies still.
             rule: What makes an estimate applicable: its "uncertainty", or the NCC rule of King et al. for "paper".
             tolerance: The most uncertainty that is applicable, in mm; only for the rule "uncertainty".
@@ -230,11 +230,25 @@ class MotionModel:
         Raises:
             RespMotionError: If `drawn_on` is needed or names no frame.
         """
-        frame = drawn_frame(drawn_on, self.options, self.reference_index, len(self.weights))
-        if frame == self.reference_index:
+        if drawn_frame(drawn_on, self.options, self.reference_index, len(self.weights)) == self.reference_index:
             return points
+        return self.frame_deformation(drawn_on).move_points_back(points)
+
+    def frame_deformation(self, frame: int | None = None) -> Deformation:
+        """The motion of one of the frames that the model has learned from, by all the modes that it keeps.
+
+        Args:
+            frame: Its index. None means the reference, if you chose that yourself.
+
+        Returns:
+            The deformation from the reference to it.
+
+        Raises:
+            RespMotionError: If `frame` is needed or names no frame.
+        """
+        frame = drawn_frame(frame, self.options, self.reference_index, len(self.weights))
         (field,) = self.components._replace(weights=self.components.weights[[frame]]).fields()
-        return Deformation(field, self.grid).move_points_back(points)
+        return Deformation(field * (frame != self.reference_index), self.grid)
 
     def best_plane(
         self,

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+import SimpleITK as sitk
+
 from ..errors import RespMotionError
 from ..io.atomic import PathLike, whole_file
 from ..io.tables import record_row
@@ -56,13 +58,22 @@ class LiveTrack:
         if self._record is not None:
             self._record.close()
 
-    def _follow(self, volume: Node) -> None:
-        now = time.monotonic() - self._start
+    def _prepared(self, volume: Node) -> sitk.Image:
+        """The volume's image, once the session has caught up with the target."""
         try:
             if (contents := contents_of(self._target_node)) != self._aimed_at:
                 self.session.retarget(target_of(self._target))
                 self._aimed_at = contents
-            update = self.session.update(image_of(volume), now)
+            return image_of(volume)
+        except RespMotionError:
+            self.session.refuse()
+            raise
+
+    def _follow(self, volume: Node) -> None:
+        now = time.monotonic() - self._start
+        try:
+            image = self._prepared(volume)
+            update = self.session.update(image, now)
         except RespMotionError as error:
             self.on_slice(error)
         else:

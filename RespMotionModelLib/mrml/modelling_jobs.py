@@ -1,5 +1,6 @@
 """Loading, registration and models, on nodes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..breathing.trace_files import read_trace
@@ -39,6 +40,11 @@ class ModellingJobs(Jobs):
             return read_series(path, progress=portion(progress, 0, 0.5), **options).loaded(portion(progress, 0.5, 1))
 
         return add_series(self.scene, self._run(load, progress=progress), name)
+
+    @job
+    def leave_out(self, volumes: Node, frames: Sequence[int]) -> Node:
+        """A copy of a sequence without these frames, such as those that `register` refuses."""
+        return add_series(self.scene, series_of(volumes).without(frames), f"{volumes.GetName()}, shortened")
 
     @job
     def load_sample(self, name: str = "tracking", *, progress: Progress | None = None) -> Node:

@@ -5,6 +5,7 @@ Slicer saves six significant digits, which is 0.1 s of a time of day. So times a
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,8 @@ def columns_of(node: Node) -> dict[str, Array]:
 
 
 def track_of(node: Node) -> Track:
-    return Track.from_table(columns_of(node))
+    track = Track.from_table(columns_of(node))
+    return replace(track, stale=float(node.GetAttribute(PREFIX + "Stale") or track.stale))
 
 
 def with_trace(options: dict[str, Any]) -> dict[str, Any]:

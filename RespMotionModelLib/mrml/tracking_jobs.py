@@ -2,22 +2,27 @@
 
 from typing import Any
 
+import numpy as np
+import slicer
+
 from ..applications.pet import match_pet
 from ..core.clock import UNKNOWN
 from ..core.progress import Progress
+from ..core.series import Series
 from ..io.atomic import PathLike
 from ..io.tables import write_table
 from ..jobs.live import LiveSession
 from ..jobs.pet import correct_pet_by_track
-from ..jobs.tracking import track
+from ..jobs.tracking import target_outlines, track
 from .jobs import Jobs, job
 from .live import LiveTrack
 from .models import model_of
-from .nodes import Node, linked
-from .regions import Region, aimed_at
+from .nodes import PREFIX, Node, add_node, linked
+from .regions import Region, aimed_at, target_of
+from .sequences import fill_like
 from .tables import add_table, columns_of, track_of
 from .transforms import add_transforms
-from .volumes import add_series, add_volume, image_of, series_of
+from .volumes import add_series, add_volume, image_of, series_of, set_image
 
 
 class TrackingJobs(Jobs):
@@ -28,7 +33,24 @@ class TrackingJobs(Jobs):
         """A table with each slice's weights, drift, NCC, uncertainty and applicability. Options are `track`'s."""
         aim = aimed_at(target, model_of(model).reference_index, options)
         result = self._run(track, model_of(model), series_of(slices), progress=progress, **aim)
-        return add_table(self.scene, result.table(), "Track", "Track", model=model, slices=slices)
+        table = add_table(self.scene, result.table(), "Track", "Track", model=model, slices=slices)
+        table.SetAttribute(PREFIX + "Stale", repr(result.stale))
+        return table
+
+    @job
+    def target_outlines(self, track: Node, target: Region, *, progress: Progress | None = None, **options: Any) -> Node:
+        """A sequence with a label map of the target in each slice of a track. Options are `drawn_on` and `label`."""
+        masks = self._run(_outlines(track, target, options).loaded, progress=progress)
+        items = (set_image(slicer.vtkMRMLLabelMapVolumeNode(), mask) for mask in masks)
+        return fill_like(add_node(self.scene, "vtkMRMLSequenceNode", "Outlines"), items, linked(track, "slices"))
+
+    def write_tracking_report(self, track: Node, path: PathLike, *, target: Region = None, **options: Any) -> None:
+        """Write a track's HTML report. With its `target`, as for `target_outlines`, the animation has outlines."""
+        from ..reports.tracking import write_tracking_report  # needs matplotlib, which Slicer does not bundle
+
+        solid = target is not None and not isinstance(target_of(target), np.ndarray)
+        outlines = _outlines(track, target, options) if solid else None
+        self._run(write_tracking_report, track_of(track), series_of(linked(track, "slices")), path, outlines=outlines)
 
     def save_track(self, track: Node, path: PathLike) -> None:
         """Write a table from `track` or `track_live` as CSV, for Python and the command line."""
@@ -81,3 +103,9 @@ class TrackingJobs(Jobs):
         matched = match_pet(series_of(frames), model_of(linked(track, "model")), track_of(track), **options)
         maps = self._run(matched.attenuation(image_of(attenuation)).loaded, progress=progress)
         return add_series(self.scene, maps, "Attenuation")
+
+
+def _outlines(track: Node, target: Region, options: dict[str, Any]) -> Series:
+    model = model_of(linked(track, "model"))
+    aim = aimed_at(target, model.reference_index, options)
+    return target_outlines(model, track_of(track), series_of(linked(track, "slices")), **aim)

@@ -34,6 +34,7 @@ class ReadOptions(Options):
     frame_time: float | None = option(
         None, "The time from one frame to the next", unit="s", within=(0.002, 3600), automatic="from the files"
     )
+    leave_out: tuple[int, ...] | None = option(None, "Frames to leave out, counted from 0", automatic="none")
 
 
 @dataclass(frozen=True)
@@ -102,16 +103,29 @@ class TrackerOptions(Options):
 
 
 @dataclass(frozen=True)
-class TrackOptions(TargetOptions, TrackerOptions):
-    slice: int | None = option(None, "Use only this plane of each frame, counted from 0", automatic="all")
+class GateOptions(Options):
+    margin: float | None = option(
+        None,
+        "Gate the beam by the target as drawn, grown by this much",
+        unit="mm",
+        within=(0, 50),
+        automatic="no gating",
+    )
+    most_outside: float = option(5.0, "The per cent of the target that may lie outside the gate", within=(0, 50))
+    predict_ms: float = option(
+        0.0, "The latency: predict the position, and gate, this far ahead", unit="ms", within=(0, 500), alias="predict"
+    )
+    stale: float = option(1.0, "How long an estimate lasts without a new slice", unit="s", within=(0.01, 3600))
 
 
 @dataclass(frozen=True)
-class LiveOptions(TargetOptions, TrackerOptions):
-    predict_ms: float = option(
-        0.0, "Also predict the position this far ahead", unit="ms", within=(0, 500), alias="predict"
-    )
-    stale: float = option(1.0, "Say so after this long without a slice", unit="s", within=(0.01, 3600))
+class LiveOptions(GateOptions, TargetOptions, TrackerOptions):
+    """Those of the tracker, its target and the gate in one."""
+
+
+@dataclass(frozen=True)
+class TrackOptions(LiveOptions):
+    slice: int | None = option(None, "Use only this plane of each frame, counted from 0", automatic="all")
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,10 @@ class Predictor:
     Args:
         horizon: How far ahead to predict, from 0 to 0.5 s.
 
+    Attributes:
+        horizon: As given.
+        is_ready: Whether the last result was a prediction, and not just the last value.
+
     Raises:
         RespMotionError: If the horizon is out of range.
     """
@@ -36,6 +40,7 @@ class Predictor:
         if not 0 <= horizon <= _LONGEST_HORIZON:
             raise RespMotionError(f"Cannot predict {horizon} s ahead. Expected 0 to {_LONGEST_HORIZON} s.")
         self.horizon, self._past = horizon, deque[Array]()
+        self.is_ready = horizon == 0
 
     def update(self, time: float, weights: Array) -> Array:
         """Take in one moment, and predict a later one.
@@ -53,9 +58,11 @@ class Predictor:
         while time - self._past[0][0] > _MEMORY:
             self._past.popleft()
         if len(self._past) <= _FEWEST_EXAMPLES or self.horizon == 0:
+            self.is_ready = self.horizon == 0
             return weights
         past = np.transpose(self._past)
         fits = [(share, change) for order, share in _ORDERS if (change := self._change(past, order)) is not None]
+        self.is_ready = bool(fits)
         return weights + sum(share * change for share, change in fits) / (sum(share for share, _ in fits) or 1)
 
     def _change(self, past: Array, order: int) -> Array | None:

@@ -36,7 +36,7 @@ _ERROR_WHEN_LOST = 6.0  # mm
 _STEADY = (12, 0.8)  # sightings in a row, and their correlation, after which a target is missed at once
 _LONGEST_ABSENCE = 4.0  # seconds, for one that comes and goes as vessels do
 _LEARNING_RATE = 0.1
-PLATEAU, FALL = 8.0, 30.0
+PLATEAU, FALL = 12.0, 30.0
 """The mm around a target that share its shift in full, and those over which that falls to nothing."""
 
 
@@ -81,6 +81,8 @@ class TargetFit:
     def __init__(self, reference: tuple[Array, Grid], basis: Basis, points: Array) -> None:
         self.points, self._reference, self._centre = points, reference, points.mean(axis=0)
         self._motions = np.array([sample(part, basis.grid, points).mean(axis=0) for part in (basis.mean, *basis.modes)])
+        self.gain = float(np.clip(np.sqrt(np.linalg.norm(self._motions[1])), 1, 1.5))
+        """By how much the model errs more at the target than over the body, since it moves more."""
         reach = float(np.linalg.norm(points - self._centre, axis=1).max()) + _RIMS[1] + 1.5 * _FADE
         pixel = float(np.clip(reach / 14, *_PIXEL))
         half, margin = min(round(reach / pixel), 24), round(_FARTHEST / pixel)
@@ -122,7 +124,9 @@ class TargetFit:
             return []
         layers = height + plane.spacing[2] * np.array([-1 / 3, 0, 1 / 3] if volume.plane_axis is None else [0])
         points = self._centre + self._searched @ axes[:, :2].T
-        windows = self._windows(np.mean([sample(voxels, volume, points + layer * axes[:, 2]) for layer in layers], axis=0))
+        windows = self._windows(
+            np.mean([sample(voxels, volume, points + layer * axes[:, 2]) for layer in layers], axis=0)
+        )
         apart, templates = np.linalg.norm(self._window.reshape(-1, 1, 2) - shown, axis=-1).min(axis=1), []
         for rim in _RIMS:
             weights = np.exp(-0.5 * (np.maximum(apart - rim, 0) / _FADE) ** 2, dtype=np.float32)

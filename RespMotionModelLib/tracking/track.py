@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ from ..core.grid import Array
 from ..errors import RespMotionError
 from ..io.atomic import PathLike
 from ..io.sheets import Sheet
+from ..options import GateOptions
 from .estimate import Estimate
 from .state import State
 
 _FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+_FLAG_COLUMNS = ("applicable", "seen", "beam_on")
 _CLOCK = "clock_start"
 
 
@@ -33,6 +35,12 @@ class Track:
         times: In seconds, or None where unknown.
         start: The clock of `times`, as for a `Series`.
         positions: Where the target's centre is, as (frames, 3) in LPS mm; None without a target.
+        shifts: How far it is from where the model alone puts it, likewise.
+        seen: A Boolean for each: whether the slice showed the target. None without a target.
+        predicted: Its centre `predict_ms` later, as `positions`; NaN under an alarm, and None without prediction.
+        outside: The per cent of the target that is then outside the gate. None without a margin.
+        beam_on: A Boolean for each: whether the beam may then be on. None without a margin.
+        stale: The seconds for which an estimate lasts, if no slice follows.
     """
 
     weights: Array
@@ -43,6 +51,17 @@ class Track:
     times: Array | None = None
     start: float | None = None
     positions: Array | None = None
+    shifts: Array | None = None
+    seen: Array | None = None
+    predicted: Array | None = None
+    outside: Array | None = None
+    beam_on: Array | None = None
+    stale: float = GateOptions.stale
+
+    @property
+    def duty_cycle(self) -> float:
+        """The share of the time for which the beam is on, from 0 to 1; NaN without gating. It is off while stale."""
+        return np.nan if self.beam_on is None else duty_cycle(self.times, self.beam_on, self.stale)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -71,8 +90,13 @@ class Track:
             [] if target is None else [each.move_points(target).reshape(-1, 3).mean(axis=0) for each in estimates]
         )
         seconds, start = (None, None) if None in times else (times, estimates[0].start)
-        return Track(
+        track = Track(
             weights, drifts, ncc, uncertainty, applicable, seconds, start, np.array(positions) if positions else None
+        )
+        if any(each.shift is None for each in estimates):
+            return track
+        return replace(
+            track, shifts=np.array([each.shift for each in estimates]), seen=np.array([each.seen for each in estimates])
         )
 
     def table(self) -> dict[str, Array]:
@@ -83,6 +107,11 @@ class Track:
             **{f"weight_{mode}": column for mode, column in enumerate(self.weights.T, start=1)},
             **vector_columns("drift", self.drifts),
             **vector_columns("target", self.positions),
+            **vector_columns("shift", self.shifts),
+            "seen": self.seen,
+            **vector_columns("predicted", self.predicted),
+            "outside": self.outside,
+            "beam_on": self.beam_on,
             "ncc": self.ncc,
             "uncertainty": self.uncertainty,
             "applicable": self.applicable,
@@ -105,19 +134,15 @@ class Track:
                 yes or no in some form.
         """
         weights = [f"weight_{mode + 1}" for mode in range(max(sum(name.startswith("weight_") for name in table), 1))]
-        drifts, targets = (list(vector_columns(name, np.eye(3))) for name in ("drift", "target"))
+        drifts = list(vector_columns("drift", np.eye(3)))
         if missing := [name for name in (*weights, *drifts, "applicable") if name not in table]:
             raise RespMotionError(f"The track table has no column {', '.join(missing)}. Track the slices again.")
-        flags = [_FLAGS.get(str(flag).strip().lower()) for flag in table["applicable"]]
-        if None in flags:
-            row = flags.index(None)
-            raise RespMotionError(
-                f"Row {row + 1} of the track table has '{table['applicable'][row]}' under applicable. "
-                "Expected 1 or 0, true or false, or yes or no."
-            )
+        flags = {name: _flags(name, table[name]) for name in _FLAG_COLUMNS if name in table}
 
         def numbers(*names: str) -> Array:
-            return np.transpose([np.asarray(table.get(name, [np.nan] * len(flags)), float) for name in names])
+            return np.transpose(
+                [np.asarray(table.get(name, [np.nan] * len(flags["applicable"])), float) for name in names]
+            )
 
         times, starts, ncc, uncertainty = numbers("time", _CLOCK, "ncc", "uncertainty").T
         if np.isfinite(starts).all():  # rows may come from several series
@@ -127,10 +152,15 @@ class Track:
             numbers(*drifts),
             ncc,
             uncertainty,
-            applicable=np.array(flags, bool),
             times=times if "time" in table else None,
             start=None if _CLOCK not in table else float(starts[0]) if np.isfinite(starts).all() else UNKNOWN,
-            positions=numbers(*targets) if targets[0] in table else None,
+            outside=numbers("outside")[:, 0] if "outside" in table else None,
+            **flags,  # type: ignore[arg-type]
+            **{
+                attribute: numbers(*vector_columns(name, np.eye(3)))  # type: ignore[arg-type]
+                for attribute, name in (("positions", "target"), ("shifts", "shift"), ("predicted", "predicted"))
+                if f"{name}_l" in table
+            },
         )
 
     def states(self, mode_count: int) -> list[State]:
@@ -148,6 +178,27 @@ class Track:
         if self.weights.shape[1] != mode_count:
             raise RespMotionError(f"The track does not have the model's {mode_count} weights. Track with it again.")
         return list(map(State, self.weights, self.drifts))
+
+
+def duty_cycle(times: Array | None, beam_on: Array, stale: float) -> float:
+    """Each decision lasts until the next, but for no more than `stale` seconds."""
+    if times is None or np.ptp(times) == 0:
+        return float(np.mean(beam_on))
+    order = np.argsort(times)
+    gaps = np.diff(times[order])
+    gaps = np.r_[gaps, np.median(gaps)]
+    return float(np.minimum(gaps, stale) @ beam_on[order] / gaps.sum())
+
+
+def _flags(name: str, column: Sequence[Any]) -> Array:
+    flags = [_FLAGS.get(str(flag).strip().lower()) for flag in column]
+    if None in flags:
+        row = flags.index(None)
+        raise RespMotionError(
+            f"Row {row + 1} of the track table has '{column[row]}' under {name}. "
+            "Expected 1 or 0, true or false, or yes or no."
+        )
+    return np.array(flags, bool)
 
 
 def vector_columns(name: str, rows: Array | None) -> dict[str, Array]:
@@ -186,11 +237,13 @@ def read_track(path: PathLike) -> Track:
     """
     sheet, table = Sheet(path), dict[str, Any]()
     for column, name in enumerate(sheet.keys):
-        if name == "applicable":
+        if name in _FLAG_COLUMNS:
             table[name] = [text.replace(",", ".") for text in sheet.texts(column)]
         elif name == _CLOCK and set(sheet.texts(column)) <= {"", "nan"}:
             table[name] = [UNKNOWN] * len(sheet.rows)
-        elif name in ("time", "ncc", "uncertainty", _CLOCK) or name.startswith(("weight_", "drift_", "target_")):
+        elif name in ("time", "ncc", "uncertainty", "outside", _CLOCK) or name.startswith(
+            ("weight_", "drift_", "target_", "shift_")
+        ):
             sheet.require_unit(column, "s" if name in ("time", _CLOCK) else "mm")
             table[name] = sheet.numbers(column)
     return Track.from_table(table)

@@ -82,14 +82,11 @@ class Tracker:
         fit, mirrored = self._search.fit(problem, self._state, in_doubt=self._in_doubt)
         ncc, recognised = applicability.correlation(fit), applicability.shows_the_patient(fit) and not mirrored
         sighting = self._target.look(slices, fit.fine.state, now) if self._target and recognised else None
-        causes = self._causes(fit, prior, sighting)
-        if mirrored:
-            causes["the slice is mirrored"] = self._blind_error
-        if _is_frozen(slices, now):
-            causes["the slice is the same as the last"] = self._blind_error
+        blind = {"the slice is mirrored": mirrored, "the slice is the same as the last": _is_frozen(slices, now)}
+        causes = self._causes(fit, prior, sighting) | {why: self._blind_error * is_so for why, is_so in blind.items()}
         uncertainty = math.hypot(*causes.values())
         applicable = uncertainty <= self._tolerance if self._paper_rule is None else self._paper_rule.accepts(ncc)
-        applicable &= self._blind_error not in causes.values()
+        applicable = applicable and recognised and not any(blind.values())
         self._clock, self._in_doubt = now, not applicable
         if applicable:
             applicability.learn_similarity(fit)
@@ -126,8 +123,9 @@ class Tracker:
     def _causes(self, fit: Fit, prior: Gaussian, sighting: Sighting | None) -> dict[str, float]:
         """Each part of the expected error in mm, by what it would mean if it were the largest."""
         of_fit, of_mismatch = applicability.uncertainty(fit, prior, self._basis)
+        gain = 1.0 if self._target is None else _LEFT_TO_THE_MODEL if sighting and sighting.seen else self._target.gain
         return {
-            "the motion is beyond the model": of_fit * (_LEFT_TO_THE_MODEL if sighting and sighting.seen else 1),
+            "the motion is beyond the model": of_fit * gain,
             "the slice does not look like the patient": of_mismatch,
             "the target is not where it should be": sighting.error if sighting else 0.0,
         }

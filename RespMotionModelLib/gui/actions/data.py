@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import slicer
 
+from ...errors import RespMotionError
 from ...io.images import natural_order
 from ...mrml.models import model_of
 from ...mrml.nodes import PREFIX, Node, add_node
@@ -54,11 +55,22 @@ class DataActions(Steps):
         )
         choice = 1 + dialogs.one_of("Which series?", labels, likeliest - 1) if len(labels) > 1 else None
         name = {"pet": "PET frames", "more_volumes": "New volumes"}.get(selector, selector.capitalize())
-        sequence = self._logic.load_series(path, name=name, choose=choice, **self._options(ReadOptions))
+        sequence = self._logic.load_series(path, name=name, choose=choice, frame_time=self._settings["frame_time"])
         self._settings[selector], series = sequence, series_of(sequence)
         self._show_series(sequence)
         timing = "without times" if series.times is None else f"over {np.ptp(series.times):.1f} s"
         self._say(f"Loaded {len(series)} frames of {'x'.join(map(str, series.grid.size))} voxels, {timing}.")
+
+    def leave_out(self) -> None:
+        frames = self._options(ReadOptions)["leave_out"]
+        if frames is None:
+            raise RespMotionError("Type the numbers of the frames under Leave out, such as: 3 7")
+        settings, kept = self._settings, self._logic.leave_out(self._settings["volumes"], frames)
+        if settings["images"] is settings["volumes"]:
+            settings["images"] = kept
+        settings["volumes"], settings["leave_out"], settings["reference"] = kept, None, None
+        self._show_series(kept)
+        self._say(f"The volumes are now a copy with {kept.GetNumberOfDataNodes()} frames, which are numbered anew.")
 
     def load_trace(self) -> None:
         path = dialogs.file_to_open("Load a trace", "Traces (*.vxp *.csv *.txt)")

@@ -65,6 +65,7 @@ class Steps:
                 track = self._logic.track(self._model(), settings["slices"], target=settings["target"], **options)
                 track.SetNodeReferenceID(PREFIX + "target", settings["target"] and settings["target"].GetID())
                 track.SetAttribute(PREFIX + "Aim", json.dumps(aim))
+                track.SetAttribute(PREFIX + "Margin", json.dumps(options["margin"]))
                 settings["track"] = track
         return settings["track"]
 

@@ -1,9 +1,12 @@
 """Tracking."""
 
+import json
+from typing import Any
+
 import numpy as np
 
 from ...errors import RespMotionError
-from ...mrml.nodes import linked
+from ...mrml.nodes import PREFIX, Node, linked
 from ...mrml.placement import carrier_of
 from ...mrml.sequences import play
 from ...mrml.tables import track_of
@@ -26,6 +29,10 @@ class TrackActions(Steps):
         if track.positions is not None and alarms < len(track):
             travel = np.ptp(track.positions[track.applicable, 2])
             text += f"While the model applies, the target moves {travel:.0f} mm head-foot. "
+        if track.seen is not None and not track.seen.any():
+            text += "No slice shows it, so its position is inferred. "
+        if track.beam_on is not None:
+            text += f"The beam is on for {track.duty_cycle:.0%} of the time. "
         if alarms:
             self._say(f"{text}The alarm sounded for {alarms} (red dots): do not rely on those.")
         else:
@@ -34,6 +41,26 @@ class TrackActions(Steps):
     def save_track(self) -> None:
         self._logic.save_track(self._settings["track"], dialogs.file_to_save("Save the track", "track.csv"))
         self._say("The track is saved.")
+
+    def outline_track(self) -> None:
+        track = self._settings["track"]
+        with self._replacing("outlines", linked(track, "slices")):
+            outlines = self._logic.target_outlines(track, **self._aim_of(track))
+        self._show_series(linked(track, "slices"), labels=play(outlines, beside=linked(track, "slices")))
+        self._screen.browse(linked(track, "slices"), playing=True)
+        self._say(f"'{outlines.GetName()}' has a label map of the target for each slice, and plays with them.")
+
+    def report_track(self) -> None:
+        self._context.require("matplotlib")
+        track, path = self._settings["track"], dialogs.file_to_save("Write the report", "tracking.html")
+        self._logic.write_tracking_report(track, path, **self._aim_of(track))
+        self._say("The report is written.")
+
+    def _aim_of(self, track: Node) -> dict[str, Any]:
+        return {
+            "target": track.GetNodeReference(PREFIX + "target"),
+            **json.loads(track.GetAttribute(PREFIX + "Aim") or "{}"),
+        }
 
     def record_live(self) -> None:
         path = dialogs.file_to_save("Record the live run", "live.csv")

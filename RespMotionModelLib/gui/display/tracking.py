@@ -12,15 +12,16 @@ from ...core.grid import Array, Grid
 from ...core.kernels.filters import smooth
 from ...core.targets import Structure, one_structure
 from ...mrml.models import model_of
-from ...mrml.nodes import Node
+from ...mrml.nodes import FLIP, Node, to_matrix
 from ...mrml.regions import aimed_at
 from ...mrml.surfaces import set_points, surface_of
 from ...mrml.volumes import image_of
+from ...tracking.gating import Gate
 from .props import SHOWN, prop
 from .screen import Screen
 from .views import PLANES, nearest_plane
 
-_GREEN, _RED = (0.2, 1.0, 0.3), (1.0, 0.2, 0.2)
+_GREEN, _YELLOW, _RED = (0.2, 1.0, 0.3), (1.0, 0.85, 0.2), (1.0, 0.2, 0.2)
 _WIDTH = 340.0  # mm in the views, at most
 _BALL = 7.0  # mm, the radius of a point's outline
 DIRECTIONS = {"s": "Head-foot", "p": "Front-back", "l": "Left-right"}
@@ -32,13 +33,15 @@ class TrackingDisplay:
         self._plane: Grid | None = None
         self._focus: Array | None = None
 
-    def arrange(self, navigator: Node, subject: Node, target: Node, aim: Mapping[str, Any]) -> None:
-        """`aim` has the target's `drawn_on` and `label`."""
+    def arrange(
+        self, navigator: Node, subject: Node, target: Node, aim: Mapping[str, Any], margin: float | None
+    ) -> None:
+        """`aim` has the target's `drawn_on` and `label`, and `margin` is the gate's."""
         screen, grid = self._screen, Grid.of(self._model.reference)
         screen.stage.use(self._node, lambda: self._model.reference)
         screen.views.arrange("ABC/PPD" if grid.plane_axis is None else "AB/PP")
         screen.views.subject, self._plane = subject, None
-        self.outline(target, aim)
+        self.outline(target, aim, margin)
         screen.views.show("A", "Slice", navigator)
         screen.views.show("B", "Prediction", screen.stage.anatomy)
         plane = self._follow_plane(navigator)
@@ -48,22 +51,34 @@ class TrackingDisplay:
             screen.views.show(letter, other.capitalize(), screen.stage.anatomy)
             screen.views.aim(letter, grid, other, self._centre(), _WIDTH)
 
-    def outline(self, target: Node, aim: Mapping[str, Any]) -> None:
-        """Draw the target's surface in the reference, where the stage's transform takes it along."""
+    def outline(self, target: Node, aim: Mapping[str, Any], margin: float | None) -> None:
+        """Draw the target's surface in the reference, where the stage's transform takes it along; and any gate."""
         if target is None:
             return
         options = aimed_at(target, self._model.reference_index, dict(aim))
-        mesh, points = _surface(one_structure(options["target"], Grid.of(self._model.reference), options.get("label")))
+        structure = one_structure(options["target"], Grid.of(self._model.reference), options.get("label"))
+        mesh, points = _surface(structure)
         points = self._model.points_in_reference(points, options.get("drawn_on"))
         self._focus = points.mean(axis=0)
-        node = prop(self._screen.owner, SHOWN + "outline", "vtkMRMLModelNode", "Target outline")
-        node.SetAndObservePolyData(set_points(mesh, points))
-        node.SetAndObserveTransformNodeID(self._screen.stage.transform.GetID())
+        own_shift = prop(self._screen.owner, SHOWN + "shift", "vtkMRMLLinearTransformNode", "The target's own shift")
+        self._draw("Target outline", set_points(mesh, points)).SetAndObserveTransformNodeID(own_shift.GetID())
+        own_shift.SetAndObserveTransformNodeID(self._screen.stage.transform.GetID())
+        if margin is not None:
+            gate = Gate(self._model.basis, structure, lambda points: points, margin)
+            low, length = structure.points.min(axis=0) - margin - 6, np.ptp(structure.points, axis=0) + 2 * margin + 12
+            box = Grid((40,) * 3, tuple(length / 39), tuple(low))
+            beyond = gate.distance_beyond(box.points().reshape(-1, 3)).reshape(box.shape)
+            self._draw("Gate", set_points(*surface_of(0.5 - beyond, box))).GetDisplayNode().SetColor(*_YELLOW)
+
+    def _draw(self, name: str, mesh: vtk.vtkPolyData) -> Node:
+        node = prop(self._screen.owner, SHOWN + name, "vtkMRMLModelNode", name)
+        node.SetAndObservePolyData(mesh)
         display = self._screen.views.reveal(node)
         display.SetScalarRangeFlag(display.UseManualScalarRange)  # or Slicer logs an error for want of scalars
         display.SetScalarRange(0, 1)
         display.SetVisibility2D(True)
         display.SetSliceIntersectionThickness(2)
+        return node
 
     def move(self, deformation: Deformation, row: Mapping[str, Any], navigator: Node | None) -> None:
         """Show one row of a track. With the `navigator`, the first two views go to its plane."""
@@ -71,11 +86,18 @@ class TrackingDisplay:
         screen.stage.use(self._node, lambda: self._model.reference)
         if navigator is not None:
             self._follow_plane(navigator)
-        screen.stage.move(deformation)
-        if (outline := screen.owner.GetNodeReference(SHOWN + "outline")) is not None:
+        outline = screen.owner.GetNodeReference(SHOWN + "Target outline")
+        if outline is not None and outline.GetParentTransformNode() is not None:
+            matrix = np.eye(4)
+            matrix[:3, 3] = [row.get(f"shift_{axis}", 0) for axis in "lps"] * FLIP[:3]
+            outline.GetParentTransformNode().SetMatrixTransformToParent(to_matrix(matrix))
             outline.GetDisplayNode().SetColor(*_GREEN if good else _RED)
-        verdict = "The model applies" if good else "Alarm: the model does not apply"
-        screen.light(f"{verdict}. Expected error {row['uncertainty']:.1f} mm.", good=good)
+        screen.stage.move(deformation)
+        words = ["The model applies." if good else f"Alarm: {row.get('reason') or 'the model does not apply'}."]
+        words += [f"The target is {'seen' if row['seen'] else 'inferred'}."] if good and "seen" in row else []
+        words += [f"Expected error {row['uncertainty']:.1f} mm."]
+        words += [f"Beam {'on' if row['beam_on'] else 'off'}."] if "beam_on" in row else []
+        screen.light(" ".join(words), good=good)
 
     def chart(self, columns: Mapping[str, Array], **details: Any) -> Array:
         """Chart the target's path, or else the first weights, with the alarms. Returns each row's x."""
@@ -90,6 +112,8 @@ class TrackingDisplay:
         else:
             title = "The modes' weights"
             lines = {f"Mode {n}": columns[f"weight_{n}"] for n in (1, 2, 3) if f"weight_{n}" in columns}
+        if "beam_on" in columns:
+            lines["Beam on"] = max(line.max() for line in lines.values()) + 1 + 2 * columns["beam_on"]
         dots = "Alarm", x[alarmed], next(iter(lines.values()))[alarmed]
         self._screen.chart.draw((title, "Time (s)" if timed else "Slice", "mm"), x, lines, dots, **details)
         return x

@@ -32,7 +32,9 @@ def outline_centre(user):
     node = user.node("Target outline")
     assert node.GetDisplayNode().GetVisibility()
     assert node.GetDisplayNode().GetVisibility2D()
-    return moved_by(node.GetParentTransformNode(), np.array([node.GetPolyData().GetCenter()]) * RAS)[0]
+    world = [0.0] * 3
+    node.TransformPointToWorld(node.GetPolyData().GetCenter(), world)
+    return world * RAS
 
 
 def test_the_slice_is_beside_its_prediction_and_the_other_planes_breathe(loaded, phantom):
