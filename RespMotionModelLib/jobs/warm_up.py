@@ -47,7 +47,7 @@ def warm_up_tracking(model: MotionModel | None = None) -> None:
         model = build_model(Motion(fields, phantom.grid, phantom.image(0), 0))
         model.deformation(model.weights[1]).to_frame(model.reference)
         model.target_points(model.grid.centre, drawn_on=1)
-    model.tracker().update(model.best_plane().cut(model.reference)).move_points(model.grid.centre)
+    model.tracker().update(model.best_plane(criterion="motion").cut(model.reference)).move_points(model.grid.centre)
 
 
 def _end_with_the_parent() -> None:

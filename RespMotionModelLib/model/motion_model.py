@@ -262,7 +262,7 @@ class MotionModel:
         Args:
             plane: "coronal", "sagittal" or "axial". None takes coronal, or the images' own plane.
             criterion: "information" takes the slice that best pins down the weights, or the target, given what the
-                image shows there. "motion" is the paper's criterion: the most head-foot motion.
+                image shows there and a rehearsal of tracking. "motion" is the paper's criterion: the most head-foot motion.
             target: A point or (n, 3) points in LPS mm, or one label, in the reference; only for "information".
 
         Returns:
@@ -273,7 +273,9 @@ class MotionModel:
                 is empty, outside the reference, of several labels or given with "motion".
         """
         points = None if target is None else self.target_points(target, self.reference_index)
-        return choose_plane(self.reference, self.basis, PlaneOptions(plane, criterion), points)
+        by_depth = np.argsort(self.weights[:, 0])[(np.linspace(0.3, 1, 5) * (len(self.weights) - 1)).astype(int)]
+        frames = [self.frame_deformation(frame) for frame in dict.fromkeys(by_depth.tolist())]
+        return choose_plane(self.reference, self.basis, frames, PlaneOptions(plane, criterion), points)
 
     def updated(
         self, volumes: Series | Iterable[sitk.Image], *, modes: int | None = None, progress: Progress | None = None

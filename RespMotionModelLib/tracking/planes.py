@@ -1,10 +1,12 @@
 """Where to put the navigator slice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 
+from ..core.deformation import Deformation
 from ..core.grid import PLANE_NORMALS, Array, Grid
 from ..core.images import intensity_range, voxels_of
 from ..core.kernels.filters import shrink, smooth
@@ -12,9 +14,12 @@ from ..core.kernels.warping import resample, sample
 from ..errors import RespMotionError
 from ..options import Criterion, PlaneName, PlaneOptions
 from .basis import Basis
+from .rehearsal import rehearsed_errors
 from .slice_fit import INDEPENDENCE
 
 _PIXEL = 3.0  # mm, as the tracker's
+_LIKELY, _REHEARSALS = 0.6, 14  # of the best score, and how many such slices are tried out
+_FLOOR = 0.01  # mm
 _TILE = 15.0  # mm
 _NOISE = 0.03  # of the intensity range
 _SLACK = 2.0  # mm; far more than the tracker allows, so that a few sharp edges cannot outvote a well-filled slice
@@ -74,8 +79,13 @@ class Plane:
         return f"<{self.name} plane at {'LPS'[PLANE_NORMALS[self.name]]} = {self.position:.1f} mm, slice {self.index}>"
 
 
-def choose_plane(reference: sitk.Image, basis: Basis, options: PlaneOptions, target: Array | None) -> Plane:
-    """Score each slice of the reference that is sagittal, coronal or axial, or nearest to that."""
+def choose_plane(
+    reference: sitk.Image, basis: Basis, frames: Sequence[Deformation], options: PlaneOptions, target: Array | None
+) -> Plane:
+    """Score each slice of the reference that is sagittal, coronal or axial, or nearest to that.
+
+    `frames` are a few of those that the model has learned from, to try the likeliest slices on.
+    """
     volume, criterion = Grid.of(reference), options.criterion
     name = options.plane or ("coronal" if volume.plane_axis is None else volume.plane_name)
     axis = volume.axis_across(name)
@@ -91,7 +101,24 @@ def choose_plane(reference: sitk.Image, basis: Basis, options: PlaneOptions, tar
         layers = _information_scores(reference, basis, layer_axis, target)
     centres = np.array([volume.slice_at(axis, index).centre for index in range(volume.size[axis])])
     scores = np.interp(basis.grid.indices_at(centres)[:, layer_axis], np.arange(len(layers)), layers)
+    if criterion == "information" and volume.plane_axis is None:
+        likely = np.flatnonzero(scores >= _LIKELY * scores.max())
+        tried = np.unique(likely[np.linspace(0, len(likely) - 1, _REHEARSALS).round().astype(int)])
+        if target is not None:
+            tried = np.union1d(tried, [np.argmin(np.abs((centres - target.mean(axis=0)) @ volume.axes[:, axis]))])
+        errors = rehearsed_errors(reference, basis, frames, [volume.slice_at(axis, index) for index in tried], target)
+        scores = _with_rehearsal(scores, tried, errors)
     return Plane(name, criterion, centres[:, PLANE_NORMALS[name]], scores, volume)
+
+
+def _with_rehearsal(scores: Array, tried: Array, errors: Array) -> Array:
+    """The scores, lowered where a slice did worse than the best that was tried. Information counts a little too."""
+    merits = scores[tried] ** 0.25 / (errors + _FLOOR)
+    if not merits.any():
+        return scores
+    return np.minimum(
+        scores, scores[tried[merits.argmax()]] * np.interp(np.arange(len(scores)), tried, merits / merits.max())
+    )
 
 
 def _motion_scores(basis: Basis, axis: int) -> Array:

@@ -12,7 +12,7 @@ from support import DATA, array, distances
 import RespMotionModelLib as rmm
 
 
-@dataclass
+@dataclass(eq=False)
 class Subject:
     """A model, a target in its reference, and later slices. `cut(n, grid)` gives moment n's voxels on any grid."""
 

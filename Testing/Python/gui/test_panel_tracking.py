@@ -196,3 +196,20 @@ def test_real_cine_plays_without_a_warning(user):
         go_to(user, row)
         shown, predicted = (user.pixels(letter)[:380, :380, 0].ravel() for letter in "AB")
         assert np.corrcoef(shown, predicted)[0, 1] > 0.9
+
+
+def test_gating_shows_its_boundary_and_the_beam_and_writes_its_report(loaded, phantom, tmp_path):
+    loaded.ui["reference"].value, loaded.ui["margin"].text = 0, "4"
+    loaded.choose(target=add_segmentation(loaded.scene, phantom.mask("lesion", 0), "Lesion"))
+    loaded.click("run_track")
+    moved = distances([phantom.lesion(30 + row / 2) for row in range(6)], phantom.lesion(0))
+    for row, word in ((moved.argmin(), "Beam on"), (moved.argmax(), "Beam off")):
+        go_to(loaded, int(row))
+        assert word in loaded.ui["light"].text
+    gate, outline = (np.diff(loaded.node(name).GetPolyData().GetBounds())[::2] for name in ("Gate", "Target outline"))
+    assert np.all(np.abs(gate - outline - 8) < 4)
+    assert ("Beam on" in loaded.chart(), "The beam is on for" in loaded.status) == (True, True)
+    loaded.paths.append(tmp_path / "report")
+    loaded.click("report_track", "outline_track")
+    assert "Duty cycle" in (tmp_path / "report.html").read_text()
+    assert loaded.logic("A").GetLabelLayer().GetVolumeNode().GetName() == "Outlines"
