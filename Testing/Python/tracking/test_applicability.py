@@ -50,7 +50,7 @@ def test_the_papers_rule_flags_one_very_low_value_or_three_rather_low():
 
 def test_the_papers_rule_can_be_chosen(case, model):
     slices = [case.navigator(time) for time in np.arange(30, 36, 0.5)]
-    noisy = sitk.AdditiveGaussianNoise(slices[0], 200, seed=1)
+    noisy = sitk.AdditiveGaussianNoise(slices[0], 400, seed=1)
     for options, verdict in (({"rule": "paper"}, False), ({"tolerance": 5}, True)):
         estimates = model.tracker(**options).track(rmm.Series([*slices, noisy]))
         assert estimates[-1].applicable == verdict
