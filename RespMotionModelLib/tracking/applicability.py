@@ -32,7 +32,7 @@ _PAPER_WARM_UP = 10  # frames
 def uncertainty(fit: Fit, prior: Gaussian, basis: Basis) -> tuple[float, float]:
     """Two parts of the expected error in mm: that of the model's fit, and that of slices which do not match it."""
     weights, parts = fit.fine.state.weights, list(zip(fit.views, fit.coarse.terms, fit.fine.terms, strict=True))
-    kept = min(_similarity(fine) / max(view.usual_similarity, _LEAST_USUAL_SIMILARITY) for view, _, fine in parts)
+    kept = min(similarity(fine) / max(view.usual_similarity, _LEAST_USUAL_SIMILARITY) for view, _, fine in parts)
     unexplained = max(
         max(
             _unexplained_motion(coarse, view.coarse.tiling.neighbours),
@@ -58,7 +58,7 @@ def learn_similarity(fit: Fit) -> None:
     """Let an accepted fit count towards what is usual for its views."""
     for view, terms in zip(fit.views, fit.fine.terms, strict=True):
         view.usual_similarity += (_LEARNING_RATE if view.usual_similarity else 1) * (
-            _similarity(terms) - view.usual_similarity
+            similarity(terms) - view.usual_similarity
         )
 
 
@@ -74,7 +74,7 @@ def correlation(fit: Fit) -> float:
     return float(np.sum(seen * predicted) / (np.sqrt(np.sum(seen**2) * np.sum(predicted**2)) + 1e-30))
 
 
-def _similarity(terms: Linearisation) -> float:
+def similarity(terms: Linearisation) -> float:
     """The part of the predicted local contrast that the slice shows, from 0 to 1."""
     contrast = np.sqrt(terms.tiles[:, STRUCTURE])
     return float((contrast * terms.known) @ terms.tiles[:, CORRELATION] ** 2 / _counted(contrast, terms.known))

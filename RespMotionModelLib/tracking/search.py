@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.grid import Array
+from .applicability import similarity
 from .basis import Basis
 from .slab import SLAB_STEP
 from .slice_fit import Fit, Problem
@@ -15,6 +16,7 @@ _DEPTHS = np.array([-2.0, -1.0, 0.0, 1.0, 2.0, 3.5, 5.0])  # standard deviations
 _FARTHEST_THROUGH = 50.0  # mm
 _SUSPECT = 0.85  # of the usual fit; below it, the start may have led astray
 _PATIENCE = 4  # slices between wide searches, while the fit stays poor
+_UNMISTAKABLE = 0.88  # similarity, which no slice reaches in a wrong place
 _CLEARLY_BETTER = 1.04  # in log-likelihood
 
 
@@ -36,7 +38,7 @@ class Search:
                 problem, fit, [State(depth.weights, start.drift) for depth in self._basis.depths(_DEPTHS)]
             )
         due = is_below("last_fit") or ((in_doubt or is_below("usual_fit")) and views[0].since_search >= _PATIENCE)
-        if due and self._drift:
+        if due and self._drift and min(map(similarity, fit.fine.terms)) < _UNMISTAKABLE:
             fit = self._elsewhere(problem, fit)
         if due or views[0].mirrored:
             mirrored = self._is_mirrored(problem, fit)
