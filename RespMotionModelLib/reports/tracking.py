@@ -13,7 +13,7 @@ from ..tracking.track import Track
 from .page import Page, number
 from .pictures import Section, as_gif, as_png, new_figure
 
-_MOST_FRAMES = 80  # in the animation
+_MOST_FRAMES = 60  # in the animation
 _DIRECTIONS = {2: "Head-foot", 1: "Front-back", 0: "Left-right"}
 _GREEN, _YELLOW, _RED = (0.2, 1, 0.3), (1, 0.85, 0.2), (1, 0.2, 0.2)
 

@@ -28,9 +28,9 @@ _BESIDE = 3.0  # mm beyond the slice's thickness at which a target still shows
 _FINER = 3  # shifts for each pixel
 _SAMPLES = 32.0  # N: how many independent pixels a template is worth
 _CONTRARY = 0.4  # of the log-likelihood, where the contrast is reversed
-_PRIOR = ((0.6, 1.0), (0.37, 1.0), (0.03, 7.0))  # share, and SD in mm: about the last shift, about none, and broad
+_PRIOR = ((0.3, 1.0), (0.67, 0.7), (0.03, 7.0))  # share, and SD in mm: about the last shift, about none, and broad
 _LOOK_ALIKE = 0.5  # of the log-likelihood that the reference itself has at a shift
-_LEAST_SEEN = 0.65  # correlation
+_LEAST_SEEN = 0.72  # correlation
 _LOST = 0.7  # of the usual correlation
 _ERROR_WHEN_LOST = 6.0  # mm
 _STEADY = (12, 0.8)  # sightings in a row, and their correlation, after which a target is missed at once
@@ -111,7 +111,8 @@ class TargetFit:
                 shift = shift + within @ (found - shift @ within)
                 errors.append(error)
             seen |= sighted
-            errors.append(_ERROR_WHEN_LOST * lost)
+            grazed = abs(height - shift @ normal) > max(plane.spacing[2], np.ptp(self.points @ normal) / 2) / 2
+            errors.append(_ERROR_WHEN_LOST * (lost and not grazed))  # at the slice's edge it may just be passing out
         self._shift = shift
         return Sighting(shift, seen, max(errors))
 

@@ -101,3 +101,20 @@ def test_prediction_is_no_worse_than_linear_regression_on_real_cine(name):
     ours, plain, held = prediction_errors(*cine_weights(name), 0.336)
     assert ours <= plain
     assert ours <= 0.5 * held or name != "regular"
+
+
+def test_the_server_turns_the_beam_off_outside_the_gate_and_when_stale(case, model):
+    run = LiveSession(model, case.points[-1], drawn_on=model.reference_index, stale=1.5, margin=4)
+    inhale, stop, said = case.times[np.argmax(case.phantom.breathing.depth(case.times))], threading.Event(), []
+    with contextlib.closing(Server(port=0)) as server, client(server) as (send, reply):
+        thread = threading.Thread(target=serve, args=(run, server, stop))
+        thread.start()
+        try:
+            for time in (inhale, case.rest):
+                send(image_message(case.navigator(time), time))
+                said += [reply().metadata["beam_on"], reply().string]
+            said += [reply().string, reply().string]
+        finally:
+            stop.set()
+            thread.join()
+    assert said == ["0", "off", "1", "on", "stale", "off"]
