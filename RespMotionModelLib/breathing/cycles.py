@@ -10,12 +10,25 @@ from ..errors import RespMotionError
 
 _PERIODS = (1.5, 15.0)  # seconds that a breath may take
 _CLEAR_PEAK = 5.0  # times the median power: noise alone stays below it
-_PROMINENCE = 0.2  # of the signal's usual range
+_PROMINENCE = 0.2  # of the usual breath's depth
+_CLEAR_PROMINENCE = 0.4  # likewise, for the breaths that set the period
+_RIPPLE = 0.15  # of a peak's own height; a lesser prominence is a ripple on a held breath
+_SURVEY_BLUR, _SURVEY_GAP = 0.3, 1.2  # seconds: enough to remove the heartbeat, and to keep the fastest breathing
+_STEPS = 60  # samples a breath, among which a peak is sought
 _PAUSE = 0.5  # breaths without a sample, after which the count starts again
 
 
 def breathing_period(times: Array, values: Array) -> float:
-    """The usual length of a breath, from the spectrum."""
+    """The median length of a breath. Each clear breath counts once, however deep it is."""
+    rough = _spectral_period(times, values)
+    lengths = np.concatenate(
+        [np.diff(each) for each in _peaks(times, values, rough, _SURVEY_BLUR, _SURVEY_GAP, _CLEAR_PROMINENCE)]
+    )
+    return float(np.clip(np.median(lengths), _PERIODS[0], rough)) if len(lengths) >= 3 else rough
+
+
+def _spectral_period(times: Array, values: Array) -> float:
+    """The period with the most power. A few deep breaths can outweigh all the others, and make it too long."""
     step = np.median(np.diff(times))
     played = np.r_[0, np.cumsum(np.minimum(np.diff(times), 4 * step))]  # pauses would only add ramps
     even = np.interp(np.arange(0, played[-1], step), played, values)
@@ -41,16 +54,30 @@ def runs(times: Array, period: float) -> list[slice]:
 
 def inhale_peaks(times: Array, values: Array, period: float) -> Array:
     """The time of each end-inhale, to a part of a sample."""
-    step, peaks = period / 60, []
+    return np.concatenate(_peaks(times, values, period, period / 15, period / 2, _PROMINENCE))
+
+
+def _peaks(times: Array, values: Array, period: float, blur: float, gap: float, prominence: float) -> list[Array]:
+    """Each run's peaks, after a Gaussian of `blur` seconds, that lie `gap` seconds apart and stand out enough.
+
+    `prominence` is a share of the usual depth, which is the median of the signal's range within one period.
+    """
+    step, peaks = period / _STEPS, []
     for run in runs(times, period):
         fine = np.arange(times[run][0], times[run][-1], step)
-        curve = scipy.ndimage.gaussian_filter1d(np.interp(fine, times[run], values[run]), 4, mode="nearest")
-        if len(fine) > 2:
-            low, high = np.percentile(curve, [5, 95])
-            edged = np.pad(curve, 1, constant_values=low)  # so that a peak just inside an end has its prominence
-            found = scipy.signal.find_peaks(edged, distance=30, prominence=_PROMINENCE * (high - low))[0] - 1
-            peaks += list(fine[found[(found > 0) & (found < len(fine) - 1)]])
-    return np.array(peaks)
+        if len(fine) < 3:
+            peaks.append(fine[:0])
+            continue
+        curve = scipy.ndimage.gaussian_filter1d(np.interp(fine, times[run], values[run]), blur / step, mode="nearest")
+        low, high = np.percentile(curve, [5, 95])
+        ranges = scipy.ndimage.maximum_filter1d(curve, _STEPS) - scipy.ndimage.minimum_filter1d(curve, _STEPS)
+        depth = max(np.median(ranges), (high - low) / 4)  # the floor is for a signal that mostly rests
+        heights = curve - scipy.ndimage.minimum_filter1d(curve, 4 * _STEPS)
+        least = np.pad(np.maximum(prominence * depth, _RIPPLE * heights), 1)
+        edged = np.pad(curve, 1, constant_values=low)  # so that a peak just inside an end has its prominence
+        found = scipy.signal.find_peaks(edged, distance=max(1, round(gap / step)), prominence=least)[0] - 1
+        peaks.append(fine[found[(found > 0) & (found < len(fine) - 1)]])
+    return peaks
 
 
 def phases_at(times: Array, peaks: Array, period: float) -> Array:

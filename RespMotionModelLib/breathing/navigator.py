@@ -7,24 +7,21 @@ import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from ..core.body import find_body
 from ..core.grid import Array, Grid, as_points
 from ..core.images import intensity_range
 from ..core.kernels.filters import shrink
 from ..core.kernels.threads import map_threaded
-from ..core.kernels.warping import resample, resample_field
 from ..core.progress import Progress, portion, reporting
-from ..core.series import Series, scattered
+from ..core.series import Series
 from ..errors import RespMotionError
-from ..registration.engine import Registration
-from ..registration.region import around_body
+from .beam_placement import place_beam
+from .outliers import find_outliers, thumbnail
 
-_SURVEY_FRAMES = 16
-_SURVEY_SPACING = 5.0  # mm, as are the rest
-_STEP_LENGTH = 35.0  # on each side of the dome
-_BEAM_RADIUS = 8.0
+_BEAM_RADIUS = 25.0  # mm, as are the next three
+_LINE_SPACING = 5.0
 _TEMPLATE_RADIUS = 30.0
 _TRAVEL = 60.0
+_POOR_MATCH = 0.5  # of the median frame's correlation
 
 
 @dataclass(frozen=True)
@@ -34,20 +31,26 @@ class Navigator:
     Attributes:
         depth: How many mm each frame is breathed in, from end-exhale, as (frames,).
         point: Where the beam is, as (3,) in LPS mm.
+        lost: The indices of the frames in which the diaphragm was not found, such as one of noise. Their depth is
+            interpolated from their neighbours', and they are neither end-exhale nor end-inhale.
     """
 
     depth: Array
     point: Array
+    lost: tuple[int, ...] = ()
 
     @property
     def end_exhale(self) -> int:
         """The frame that is breathed out farthest."""
-        return int(np.argmin(self.depth))
+        return int(np.nanargmin(self._measured()))
 
     @property
     def end_inhale(self) -> int:
         """The frame that is breathed in farthest."""
-        return int(np.argmax(self.depth))
+        return int(np.nanargmax(self._measured()))
+
+    def _measured(self) -> Array:
+        return np.where(np.isin(np.arange(len(self.depth)), self.lost), np.nan, self.depth)
 
 
 def diaphragm_navigator(
@@ -63,7 +66,7 @@ def diaphragm_navigator(
         progress: Called with the fraction done and a message. Return False to cancel.
 
     Returns:
-        Each frame's depth of breathing in mm, and the beam's point.
+        Each frame's depth of breathing in mm, the beam's point, and the frames in which the diaphragm was lost.
 
     Raises:
         RespMotionError: If `point` is not one point within the frames, or a frame is blank, not finite or on another
@@ -76,7 +79,7 @@ def diaphragm_navigator(
         axis, direction = grid.axis_across("coronal"), 1
     inward = -int(np.sign(grid.axes[direction, axis]))  # breathing in moves the edge to the feet, or to the front
     if point is None:
-        centre, bright = _place_beam(series, axis, inward if direction == 2 else -inward, portion(progress, 0, 0.3))
+        centre, bright = place_beam(series, axis, inward if direction == 2 else -inward, portion(progress, 0, 0.3))
         inward = bright if direction == 2 else inward
     else:
         centre = as_points(point)
@@ -86,68 +89,61 @@ def diaphragm_navigator(
             )
 
     index = np.clip(np.round(grid.indices_at(centre)), 0, np.subtract(grid.size, 1)).astype(int)
-    reach = (_BEAM_RADIUS / np.array(grid.spacing)).astype(int)
-    beam = [slice(max(at - radius, 0), at + radius + 1) for at, radius in zip(index, reach, strict=True)]
-    beam[axis] = slice(None)
-    across = tuple(other for other in range(3) if other != 2 - axis)
-    lines = map_threaded(lambda frame: series.voxels(frame)[tuple(beam[::-1])].mean(axis=across), range(len(series)))
-    profiles = np.array(list(reporting(lines, len(series), portion(progress, 0.3, 1), "Following the diaphragm")))
-    depth = inward * grid.spacing[axis] * _shifts(profiles, index[axis], grid.spacing[axis])
-    return Navigator(depth - depth.min(), centre)
 
+    def read(frame: int) -> tuple[Array, Array]:
+        voxels = series.voxels(frame)
+        return _beam_lines(voxels, grid, index, axis), thumbnail(voxels, grid)
 
-def _place_beam(series: Series, axis: int, expected: int, progress: Progress | None) -> tuple[Array, int]:
-    """The point where a long dark run meets a long bright one and travels farthest, and which way is bright.
-
-    The `expected` way is favoured, not required, so that a scan whose header has it upside down still works.
-    """
-    coarse: Grid = series.grid.coarsened(_SURVEY_SPACING)
-    chosen = scattered(len(series), _SURVEY_FRAMES)
-
-    def survey(frame: int) -> Array:
-        voxels = shrink(series.voxels(frame), coarse.shape)
-        low, high = intensity_range(voxels)
-        return np.sqrt(np.clip((voxels - low) / max(high - low, 1e-30), 0, 1))
-
-    frames = np.array(list(reporting(map_threaded(survey, chosen), len(chosen), progress, "Finding the diaphragm")))
-    travel = np.abs(_survey_motion(frames, coarse) @ coarse.axes[:, axis])
-    length = max(1, round(_STEP_LENGTH / coarse.spacing[axis]))
-    side = np.r_[np.zeros(length + 1), np.full(length, 1 / length)]
-    after, before = (
-        scipy.ndimage.correlate1d(frames.mean(axis=0), taps, 2 - axis, mode="mirror") for taps in (side, side[::-1])
+    frames = map_threaded(read, range(len(series)))
+    beams, thumbnails = zip(
+        *reporting(frames, len(series), portion(progress, 0.3, 1), "Following the diaphragm"), strict=True
     )
-    slopes = [scipy.ndimage.gaussian_filter1d(frames.mean(axis=0), 1, along, order=1) ** 2 for along in range(3)]
-    squarely = slopes[2 - axis] / (sum(slopes) + 1e-6)  # a slanting edge would mistake sideways motion for depth
-    step = (after - before) * (travel + 0.01) * frames.std(axis=0) ** 0.5 * squarely
-    width = [0 if 2 - other == coarse.plane_axis else 1.5 for other in range(3)]
-    scores = [
-        scipy.ndimage.gaussian_filter(way * step, width, mode="constant") * (1 if way == expected else 0.5)
-        for way in (-1, 1)
-    ]
-    way, *index = np.unravel_index(np.argmax(scores), np.shape(scores))
-    return coarse.points_at(index[::-1]), 2 * int(way) - 1
+    foreign, lone = find_outliers(thumbnails)
+    usual = ~foreign & ~lone
+    shifts, matches = _follow(np.array(beams), grid.spacing[axis], usual)
+    depth = inward * grid.spacing[axis] * shifts
+    sure = usual & (matches >= _POOR_MATCH * np.median(matches[usual]))
+    lost = foreign | (~sure & (depth <= depth[sure].min()))  # a deep breath is lone or matches poorly too, and is kept
+    depth = np.interp(np.arange(len(depth)), np.flatnonzero(~lost), depth[~lost])
+    return Navigator(depth - depth.min(), centre, tuple(np.flatnonzero(lost).tolist()))
 
 
-def _survey_motion(frames: Array, grid: Grid) -> Array:
-    """The displacement of each voxel of the body between the two frames that differ most."""
-    rows = frames.reshape(len(frames), -1) - frames.mean(axis=0).ravel()
-    order = np.argsort(np.linalg.eigh(rows @ rows.T)[1][:, -1])
-    registration = Registration(frames[order[0]], grid, around_body(frames[order[0]], grid))
-    in_body = resample(*find_body(frames.mean(axis=0) ** 2, grid), grid)
-    return resample_field(registration.fit(frames[order[-1]]), registration.nodes, grid) * in_body[..., None]
+def _beam_lines(voxels: Array, grid: Grid, index: Array, axis: int) -> Array:
+    """The beam around `index` as [line, sample], with that voxel in the middle of each line."""
+    reach = (_BEAM_RADIUS / np.array(grid.spacing)).astype(int)
+    if grid.plane_axis is not None:
+        reach[grid.plane_axis] = 0
+    box = [slice(max(at - radius, 0), at + radius + 1) for at, radius in zip(index, reach, strict=True)]
+    box[axis] = slice(None)
+    half = sum(_search_range(grid.spacing[axis]))
+    beam = voxels[tuple(box[::-1])].take(np.arange(-half, half + 1) + index[axis], 2 - axis, mode="clip")
+    shape = np.clip(np.round(np.multiply(beam.shape, grid.spacing[::-1]) / _LINE_SPACING), 1, beam.shape).astype(int)
+    shape[2 - axis] = beam.shape[2 - axis]
+    lines = np.moveaxis(shrink(beam, tuple(shape.tolist())), 2 - axis, -1).reshape(-1, 2 * half + 1)
+    low, high = intensity_range(lines)
+    return np.sqrt(np.clip((lines - low) / max(high - low, 1e-30), 0, 1))  # or a bright vessel would outweigh the dome
 
 
-def _shifts(profiles: Array, centre: int, spacing: float) -> Array:
-    """How many voxels each profile's edge lies beyond that of a middling profile."""
-    radius, travel = max(2, round(_TEMPLATE_RADIUS / spacing)), max(2, round(_TRAVEL / spacing))
-    reach = radius + travel
-    lines = np.pad(profiles.astype(float), [(0, 0), (reach, reach)], mode="edge")[:, centre : centre + 2 * reach + 1]
-    windows = sliding_window_view(lines, 2 * radius + 1, axis=1)
-    middling = np.argsort(windows[:, travel].mean(axis=1))[len(lines) // 2]
-    template = windows[middling, travel] - windows[middling, travel].mean()
-    spreads = windows.std(axis=2)
+def _search_range(spacing: float) -> tuple[int, int]:
+    """The template's radius and its travel each way, in voxels."""
+    return max(2, round(_TEMPLATE_RADIUS / spacing)), max(2, round(_TRAVEL / spacing))
+
+
+def _follow(beams: Array, spacing: float, usual: Array) -> tuple[Array, Array]:
+    """By how many voxels each frame's beam is shifted from that of a middling frame, and how well the two match."""
+    radius, travel = _search_range(spacing)
+    windows = sliding_window_view(beams, 2 * radius + 1, axis=2)
+    candidates = np.flatnonzero(usual)
+    middling = candidates[np.argsort(windows[candidates, :, travel].mean(axis=(1, 2)))[len(candidates) // 2]]
+    template = windows[middling, :, travel] - windows[middling, :, travel].mean(axis=1, keepdims=True)
+    products = np.einsum("flst,lt->fs", windows, template / (np.linalg.norm(template) + 1e-30))
+    means, squares = (
+        scipy.ndimage.uniform_filter1d(each, 2 * radius + 1)[..., radius:-radius] for each in (beams, beams**2)
+    )
+    spreads = np.sqrt((2 * radius + 1) * np.maximum(squares - means**2, 0).sum(axis=1))
     # A floor under the spread keeps faint ripples in the lung from outscoring the dome.
-    correlation = windows @ template / (np.maximum(spreads, 0.5 * spreads.max(axis=1, keepdims=True)) + 1e-30)
+    correlation = products / (np.maximum(spreads, 0.5 * spreads.max(axis=1, keepdims=True)) + 1e-30)
     peak = 1 + correlation[:, 1:-1].argmax(axis=1)
-    before, at, after = (correlation[np.arange(len(peak)), peak + offset] for offset in (-1, 0, 1))
-    return peak - travel + np.clip(0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-30), -0.5, 0.5)
+    before, at, after = (correlation[np.arange(len(peak)), peak + offset].astype(float) for offset in (-1, 0, 1))
+    between = np.clip(0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-30), -0.5, 0.5)
+    return peak - travel + between, np.maximum(at, 0)
