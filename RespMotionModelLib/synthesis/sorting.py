@@ -8,7 +8,8 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..breathing.cycles import amplitude_phases, breathing_period, inhale_peaks, phase_distance, phases_at
-from ..breathing.slice_signals import PositionSignals, position_signals, signed_changes
+from ..breathing.slice_signals import PositionSignals, position_signals
+from ..breathing.slice_signs import inhale_signs
 from ..breathing.trace import Trace
 from ..core.clock import UNKNOWN
 from ..core.grid import Array, Grid
@@ -154,7 +155,8 @@ def sort_slices(
     else:
         found = map_threaded(lambda group: position_signals(pixels(group), grid.slice_at(2, 0)), groups)
         signals = list(reporting(found, len(groups), portion(progress, 0.3, 1), "Finding the breathing"))
-        signal = _joined(signals, groups, surrogate, len(series))[used]
+        signs = inhale_signs(signals, [clock[group] for group in groups], grid)
+        signal = _joined(signals, signs, groups, surrogate, len(series))[used]
         curve = times, signal
     period = breathing_period(*curve)
     tops = inhale_peaks(*curve, period) if peaks is None else np.unique(np.asarray(peaks, float)) / rate
@@ -175,12 +177,13 @@ def sort_slices(
     )
 
 
-def _joined(signals: list[PositionSignals], groups: list[Array], kind: str, count: int) -> Array:
+def _joined(signals: list[PositionSignals], signs: Array, groups: list[Array], kind: str, count: int) -> Array:
     """One signal over all slices. Scaling each position's from 0 to 1 removes the trend that the anatomy causes."""
     joined = np.zeros(count)
-    for group, values in zip(
-        groups, [each.area for each in signals] if kind == "area" else signed_changes(signals), strict=True
-    ):
+    for position, sign, group in zip(signals, signs, groups, strict=True):
+        values = sign * position.change
+        if kind == "area":  # it falls on breathing in where the lung reaches the slice's edge, or an organ leaves it
+            values = np.copysign(1, values @ (position.area - position.area.mean())) * position.area
         low, high = np.percentile(values, [10, 95])
         joined[group] = (values - low) / (high - low) if high > low else 0
     return joined
