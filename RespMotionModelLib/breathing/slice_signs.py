@@ -43,7 +43,8 @@ def inhale_signs(positions: Sequence[PositionSignals], times: Sequence[Array], g
     by_flow, by_time = _flow_links(patterns, gradients), _time_links([each.change for each in positions], times)
     # The times count as far as they bear the flow out, since pauses between positions may not have been recorded.
     borne_out = max(0, by_flow @ by_time / (np.abs(by_flow) @ np.abs(by_time) + 1e-30))
-    return _best_signs(votes, _FLOW_WEIGHT * by_flow + _TIME_WEIGHT * borne_out * by_time)
+    share = min(1, grid.spacing[2] / SPACING)  # thin slices repeat each other's votes
+    return _best_signs(share * np.array(votes), _FLOW_WEIGHT * by_flow + _TIME_WEIGHT * borne_out * by_time)
 
 
 def _cosine(first: Array, second: Array) -> float:
@@ -89,7 +90,7 @@ def _time_links(changes: Sequence[Array], times: Sequence[Array]) -> Array:
     return np.clip(links, -1, 1)
 
 
-def _best_signs(votes: Sequence[float], links: Array) -> Array:
+def _best_signs(votes: Array, links: Array) -> Array:
     """The signs s with the greatest sum of votes[k] s[k] + links[k] s[k] s[k + 1], by dynamic programming."""
     signs = np.array([1, -1])
     totals, choices = signs * votes[0], []

@@ -21,6 +21,8 @@ from .main import Figures
 
 
 def sort(arguments: Arguments, progress: Progress | None) -> Figures:
+    from ..reports.sorting import write_sorting_report  # matplotlib takes a while to load
+
     if "trace" in arguments and "surrogate" in arguments:
         raise RespMotionError("Leave out --surrogate: the trace takes its place.")
     read, trace, peaks = series_from(arguments, arguments.take("input")), trace_from(arguments), arguments.take("peaks")
@@ -33,12 +35,14 @@ def sort(arguments: Arguments, progress: Progress | None) -> Figures:
         write_series(phases, folder / "phases.seq.nrrd")
         write_table(sorting.table(), folder / "slices.csv")
         write_table(sorting.peak_table(), folder / "peaks.csv")
+        write_sorting_report(phases, folder / "report.html")
     return {
         "phases": len(phases),
         "end_inhale_phase": 0,
         "end_exhale_phase": sorting.end_exhale,
         "period_s": sorting.period if sorting.timed else None,
         "empty_bins": [f"phase {phase} at position {position}" for phase, position in sorting.empty_bins],
+        "unclear_positions": sorting.unclear_positions,
         "output": arguments.output / "phases.seq.nrrd",
     }
 

@@ -23,6 +23,7 @@ from ..options import Bins, SliceSignal, SortOptions
 
 _USUAL_RATE = 3.0  # slices a second; for those without times, it only sets where to look for the breathing's period
 _FEWEST_FRAMES = 4  # at a position
+_ROUGH = 0.45  # by how much less than a sine's a signal's correlation from one frame to the next may be
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,18 @@ class Sorting:
         """Rows of (phase, position) that no slice fell into, and that took the nearest one."""
         count = len(self.chosen)
         return np.argwhere(phase_distance(self.phases[self.chosen], np.arange(count)[:, None] / count) > 0.5 / count)
+
+    @property
+    def unclear_positions(self) -> list[int]:
+        """The positions whose signal is flat or jumps like noise, as in air. Their phases are a guess."""
+        unclear = []
+        for position in range(self.chosen.shape[1]):
+            here = self.positions == position
+            signal = self.signal[here] - self.signal[here].mean()
+            of_a_sine = np.cos(2 * np.pi * np.median(np.diff(self.times[here])) / self.period)
+            if signal[1:] @ signal[:-1] <= (of_a_sine - _ROUGH) * (signal @ signal):
+                unclear.append(position)
+        return unclear
 
     @property
     def end_exhale(self) -> int:

@@ -1,8 +1,9 @@
-"""The four experiments of King et al. (2012), on the phantom at the paper's size."""
+"""The four experiments of King et al. (2012), on the phantom at the paper's size; the first also on real cine."""
 
 import numpy as np
 from common import paper_case, paper_phantom, timed
-from support import array
+from real_breathing import VESSELS, cine_with_vessel, navigator_agreement
+from support import DATA, array
 
 import RespMotionModelLib as rmm
 from RespMotionModelLib.phantom.pet import pet_frames
@@ -30,6 +31,22 @@ def techniques(case):
         "1. Dice of the automatic lung mask with the truth",
         f"{rmm.dice(rmm.segment_lungs(case.motion.reference), case.phantom.mask('lungs', case.rest)):.3f}",
     )
+
+
+def real_cine():
+    for name in VESSELS:
+        cine, vessel = cine_with_vessel(name)
+        stretches = [(start, length) for length in (100, 150, 300) for start in range(0, len(cine) - length + 1, 10)]
+        r, below = np.transpose([navigator_agreement(cine, vessel, *each) for each in [*stretches, (0, len(cine))]])
+        yield (
+            f"1. {name}: 1-D navigator on {len(r)} stretches",
+            f"r at least {r.min():.3f}; end-exhale at most {below.max():.2f} mm from the vessel's",
+        )
+        means = rmm.validate(rmm.register(cine[:150]), positions=0).means()
+        yield (
+            f"1. {name}: mm from the registration",
+            ", ".join(f"{technique} {row['field_error_mm']:.2f}" for technique, row in means.items()),
+        )
 
 
 def planes(case, model, unseen):
@@ -101,3 +118,5 @@ def measure():
     yield from alarms(case)
     yield from planes(case, model, paper_phantom(duration=60, breaths=77))
     yield from techniques(case)
+    if DATA.is_dir():
+        yield from real_cine()
