@@ -18,6 +18,8 @@ from .outliers import find_outliers, thumbnail
 _SURVEY_FRAMES = 16
 _SURVEY_SPACING = 5.0  # mm
 _STEP_LENGTH = 35.0  # mm on each side of the dome
+_VESSEL_WIDTH = 3  # survey voxels
+_UNDER_THE_SKIN = 0.05  # how much an edge inside the body counts in an axial slice
 
 
 def place_beam(series: Series, axis: int, expected: int, progress: Progress | None) -> tuple[Array, int]:
@@ -37,6 +39,8 @@ def place_beam(series: Series, axis: int, expected: int, progress: Progress | No
     images, thumbnails = zip(*surveyed, strict=True)
     frames = np.array(images)[~np.any(find_outliers(thumbnails), axis=0)]
     travel = np.abs(_survey_motion(frames, coarse) @ coarse.axes[:, axis])
+    vessels = [1 if 2 - other == coarse.plane_axis else _VESSEL_WIDTH for other in range(3)]
+    frames = scipy.ndimage.grey_opening(frames, (1, *vessels))  # bright vessels make steps that travel too
     length = max(1, round(_STEP_LENGTH / coarse.spacing[axis]))
     side = np.r_[np.zeros(length + 1), np.full(length, 1 / length)]
     after, before = (
@@ -44,7 +48,11 @@ def place_beam(series: Series, axis: int, expected: int, progress: Progress | No
     )
     slopes = [scipy.ndimage.gaussian_filter1d(frames.mean(axis=0), 1, along, order=1) ** 2 for along in range(3)]
     squarely = slopes[2 - axis] / (sum(slopes) + 1e-6)  # a slanting edge would mistake sideways motion for depth
-    step = (after - before) * (travel + 0.01) * frames.std(axis=0) ** 0.5 * squarely
+    airy = (1 - np.minimum(after, before)) ** 2  # lung is darker than the dark side of any edge in the abdomen
+    step = (after - before) * airy * (travel + 0.01) * frames.std(axis=0) ** 0.5 * squarely
+    if axis != coarse.axis_across("axial"):  # the dome's rim grows and shrinks in an axial slice, against the chest
+        in_body = resample(*find_body(frames.mean(axis=0) ** 2, coarse), coarse) > 0.5
+        step *= np.where(scipy.ndimage.minimum_filter1d(in_body, length, 2 - axis), _UNDER_THE_SKIN, 1)
     width = [0 if 2 - other == coarse.plane_axis else 1.5 for other in range(3)]
     scores = [
         scipy.ndimage.gaussian_filter(way * step, width, mode="constant") * (1 if way == expected else 0.5)

@@ -14,6 +14,7 @@ _PROMINENCE = 0.2  # of the usual breath's depth
 _CLEAR_PROMINENCE = 0.4  # likewise, for the breaths that set the period
 _RIPPLE = 0.15  # of a peak's own height; a lesser prominence is a ripple on a held breath
 _SURVEY_BLUR, _SURVEY_GAP = 0.3, 1.2  # seconds: enough to remove the heartbeat, and to keep the fastest breathing
+_DEPTH_WINDOW = 3.0  # seconds at least; it is short, so that a deep breath lies in few windows
 _STEPS = 60  # samples a breath, among which a peak is sought
 _PAUSE = 0.5  # breaths without a sample, after which the count starts again
 
@@ -60,7 +61,7 @@ def inhale_peaks(times: Array, values: Array, period: float) -> Array:
 def _peaks(times: Array, values: Array, period: float, blur: float, gap: float, prominence: float) -> list[Array]:
     """Each run's peaks, after a Gaussian of `blur` seconds, that lie `gap` seconds apart and stand out enough.
 
-    `prominence` is a share of the usual depth, which is the median of the signal's range within one period.
+    `prominence` is a share of the usual depth, which is the median of the signal's range within a few seconds.
     """
     step, peaks = period / _STEPS, []
     for run in runs(times, period):
@@ -70,8 +71,9 @@ def _peaks(times: Array, values: Array, period: float, blur: float, gap: float, 
             continue
         curve = scipy.ndimage.gaussian_filter1d(np.interp(fine, times[run], values[run]), blur / step, mode="nearest")
         low, high = np.percentile(curve, [5, 95])
-        ranges = scipy.ndimage.maximum_filter1d(curve, _STEPS) - scipy.ndimage.minimum_filter1d(curve, _STEPS)
-        depth = max(np.median(ranges), (high - low) / 4)  # the floor is for a signal that mostly rests
+        window = round(max(_DEPTH_WINDOW, 2 * gap) / step)
+        ranges = scipy.ndimage.maximum_filter1d(curve, window) - scipy.ndimage.minimum_filter1d(curve, window)
+        depth = max(np.median(ranges), (high - low) / 5)  # the floor is for a signal that mostly rests
         heights = curve - scipy.ndimage.minimum_filter1d(curve, 4 * _STEPS)
         least = np.pad(np.maximum(prominence * depth, _RIPPLE * heights), 1)
         edged = np.pad(curve, 1, constant_values=low)  # so that a peak just inside an end has its prominence

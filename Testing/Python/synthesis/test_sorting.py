@@ -7,6 +7,8 @@ import RespMotionModelLib as rmm
 from RespMotionModelLib.mrml.tables import columns_of
 from RespMotionModelLib.mrml.volumes import add_series, series_of
 from RespMotionModelLib.phantom.acquisitions import multi_slice_cine
+from RespMotionModelLib.phantom.cylinder import Cylinder
+from RespMotionModelLib.reports.sorting import write_sorting_report
 
 PHANTOM = rmm.Phantom(breathing=rmm.Breathing("irregular", duration=150, seed=4))
 AXIAL = centred_grid((120, 80, 10), (3, 3, 8), centre=(0, 0, -25))
@@ -80,6 +82,7 @@ def test_the_command_sorts_a_folder_and_takes_corrected_peaks(respmotion, slices
     respmotion("sort", tmp_path / "slices", "--peaks", tmp_path / "a" / "peaks.csv", "-o", tmp_path / "b")
     first, second = (array(rmm.read_series(tmp_path / run / "phases.seq.nrrd")[0]) for run in "ab")
     np.testing.assert_array_equal(first, second)
+    assert "Signals, peaks and bins" in (tmp_path / "a" / "report.html").read_text()
     assert rmm.ncc(AXIAL.image(first), PHANTOM.image(2.2, grid=AXIAL)) > 0.85
 
 
@@ -100,3 +103,58 @@ def test_slices_without_times_are_counted_and_get_no_seconds(slices):
     np.testing.assert_array_equal(
         rmm.sort_slices(list(slices), peaks=phases.sorting.peaks).sorting.chosen, phases.sorting.chosen
     )
+
+
+def agreements(sorting, depths):
+    """Each position's correlation of its signal with the true depth of its slices."""
+    rows = [sorting.positions == position for position in np.unique(sorting.positions)]
+    return np.array([np.corrcoef(sorting.signal[row], depths[sorting.slices[row]])[0, 1] for row in rows])
+
+
+def replayed(volumes, plane, gap, states):
+    """A cine at every `gap` mm, each of which shows these volumes in turn. The scanner's pauses are not recorded."""
+    grid = rmm.Grid.of(volumes[0])
+    axis = grid.axis_across(plane)
+    places = range(1, grid.size[axis], round(gap / grid.spacing[axis]))
+    cuts = [tuple(slice(k, k + 1) if other == axis else slice(None) for other in range(3)) for k in places]
+    frames = [volumes[state][cut] for cut in cuts for state in states]
+    return rmm.Series(frames, 0.4 * np.arange(len(frames))), np.tile(states, len(cuts))
+
+
+@pytest.mark.parametrize("plane", STACKS)
+def test_no_position_of_a_real_4d_ct_is_inverted(data, plane):
+    volumes = list(rmm.read_series(data / "lung-4dct-crop.nii.gz"))
+    air = np.array([-array(volume).mean() for volume in volumes])
+    cine, states = replayed(volumes, plane, 4, np.arange(25) % 10)
+    found = agreements(rmm.sort_slices(cine).sorting, air[states])
+    assert found.min() > -0.3  # a position in the still chest wall has no signal, and comes near 0
+    assert np.mean(found > 0.8) > 0.9
+
+
+@pytest.mark.parametrize("plane", STACKS)
+def test_no_position_of_a_real_liver_is_inverted_although_its_wall_rises(data, plane):
+    exhale, inhale = (sitk.Cast(each, sitk.sitkFloat32) for each in rmm.read_series(data / "liver-mri/subject19")[:2])
+    depths = 0.5 - 0.5 * np.cos(np.pi * np.arange(10) / 5)  # with no longer rest at exhale to go by
+    cine, states = replayed([exhale * (1 - d) + inhale * d for d in depths], plane, 10, np.arange(25) % 10)
+    assert agreements(rmm.sort_slices(cine).sorting, depths[states]).min() > 0.5
+
+
+@pytest.mark.parametrize("surrogate", ["image", "area"])
+def test_no_position_of_the_cylinder_is_inverted_where_it_enters_and_leaves(surrogate):
+    cine = multi_slice_cine(Cylinder(), Cylinder.grid.resized((48, 48, 24)), frames=24)
+    sorting = rmm.sort_slices(cine, surrogate=surrogate).sorting
+    assert agreements(sorting, np.cos(2 * np.pi * cine.times / 5)).min() > 0.4
+
+
+def test_the_report_names_the_empty_bins_and_a_position_of_noise(slices, tmp_path):
+    noise = [sitk.AdditiveGaussianNoise(each * 0 + 50, 10, seed=n + 1) for n, each in enumerate(slices[288:])]
+    phases = rmm.sort_slices(rmm.Series([*slices[:288], *noise], slices.times), 20, peaks=np.arange(0, 113, 4.0))
+    assert phases.sorting.unclear_positions == [9]
+    write_sorting_report(phases, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "<td>Empty bins</td><td>80 of 200</td>" in page
+    empty = ", ".join(str(phase) for phase, position in phases.sorting.empty_bins if position == 1)
+    assert f"<td>1</td><td>30</td><td>clear</td><td>12.0, 16.0, 20.0</td><td>{empty}</td>" in page
+    assert "<td>9</td><td>30</td><td>unclear</td>" in page
+    with pytest.raises(rmm.RespMotionError, match="result of sort_slices"):
+        write_sorting_report(slices, tmp_path / "other.html")
