@@ -8,7 +8,8 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..breathing.cycles import amplitude_phases, breathing_period, inhale_peaks, phase_distance, phases_at
-from ..breathing.slice_signals import PositionSignals, position_signals, signed_changes
+from ..breathing.slice_signals import PositionSignals, position_signals
+from ..breathing.slice_signs import inhale_signs
 from ..breathing.trace import Trace
 from ..core.clock import UNKNOWN
 from ..core.grid import Array, Grid
@@ -22,6 +23,7 @@ from ..options import Bins, SliceSignal, SortOptions
 
 _USUAL_RATE = 3.0  # slices a second; for those without times, it only sets where to look for the breathing's period
 _FEWEST_FRAMES = 4  # at a position
+_ROUGH = 0.45  # by how much less than a sine's a signal's correlation from one frame to the next may be
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,18 @@ class Sorting:
         """Rows of (phase, position) that no slice fell into, and that took the nearest one."""
         count = len(self.chosen)
         return np.argwhere(phase_distance(self.phases[self.chosen], np.arange(count)[:, None] / count) > 0.5 / count)
+
+    @property
+    def unclear_positions(self) -> list[int]:
+        """The positions whose signal is flat or jumps like noise, as in air. Their phases are a guess."""
+        unclear = []
+        for position in range(self.chosen.shape[1]):
+            here = self.positions == position
+            signal = self.signal[here] - self.signal[here].mean()
+            of_a_sine = np.cos(2 * np.pi * np.median(np.diff(self.times[here])) / self.period)
+            if signal[1:] @ signal[:-1] <= (of_a_sine - _ROUGH) * (signal @ signal):
+                unclear.append(position)
+        return unclear
 
     @property
     def end_exhale(self) -> int:
@@ -154,7 +168,8 @@ def sort_slices(
     else:
         found = map_threaded(lambda group: position_signals(pixels(group), grid.slice_at(2, 0)), groups)
         signals = list(reporting(found, len(groups), portion(progress, 0.3, 1), "Finding the breathing"))
-        signal = _joined(signals, groups, surrogate, len(series))[used]
+        signs = inhale_signs(signals, [clock[group] for group in groups], grid)
+        signal = _joined(signals, signs, groups, surrogate, len(series))[used]
         curve = times, signal
     period = breathing_period(*curve)
     tops = inhale_peaks(*curve, period) if peaks is None else np.unique(np.asarray(peaks, float)) / rate
@@ -175,12 +190,13 @@ def sort_slices(
     )
 
 
-def _joined(signals: list[PositionSignals], groups: list[Array], kind: str, count: int) -> Array:
+def _joined(signals: list[PositionSignals], signs: Array, groups: list[Array], kind: str, count: int) -> Array:
     """One signal over all slices. Scaling each position's from 0 to 1 removes the trend that the anatomy causes."""
     joined = np.zeros(count)
-    for group, values in zip(
-        groups, [each.area for each in signals] if kind == "area" else signed_changes(signals), strict=True
-    ):
+    for position, sign, group in zip(signals, signs, groups, strict=True):
+        values = sign * position.change
+        if kind == "area":  # it falls on breathing in where the lung reaches the slice's edge, or an organ leaves it
+            values = np.copysign(1, values @ (position.area - position.area.mean())) * position.area
         low, high = np.percentile(values, [10, 95])
         joined[group] = (values - low) / (high - low) if high > low else 0
     return joined
