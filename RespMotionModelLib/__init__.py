@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from .model.motion_model import MotionModel as MotionModel, build_model as build_model, load_model as load_model
     from .model.techniques import Technique as Technique, build_technique as build_technique
     from .phantom import Breathing as Breathing, Phantom as Phantom
+    from .reports.sorting import write_sorting_report as write_sorting_report
     from .reports.synthesis import write_synthesis_report as write_synthesis_report
     from .reports.tracking import write_tracking_report as write_tracking_report
     from .reports.validation import write_validation as write_validation

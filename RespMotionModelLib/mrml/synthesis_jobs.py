@@ -22,14 +22,24 @@ from .volumes import add_series, image_of, series_of
 class SynthesisJobs(Jobs):
     @job
     def sort_slices(
-        self, slices: Node, phases: int = SortOptions.phases, *, progress: Progress | None = None, **options: Any
+        self,
+        slices: Node,
+        phases: int = SortOptions.phases,
+        *,
+        report: PathLike | None = None,
+        progress: Progress | None = None,
+        **options: Any,
     ) -> Node:
         """A sequence of volumes from a sequence of slices. Options are `sort_slices`'s.
 
         `surrogate` may be a table from `load_trace`, with its `trace_offset`. The result refers to tables of the
-        "RespMotionModel.signal" and its "RespMotionModel.peaks".
+        "RespMotionModel.signal" and its "RespMotionModel.peaks". `report` is an HTML file to write as well.
         """
         volumes = self._run(sort_slices, series_of(slices), phases, progress=progress, **with_trace(options))
+        if report is not None:
+            from ..reports.sorting import write_sorting_report  # needs matplotlib, which Slicer does not bundle
+
+            self._run(write_sorting_report, volumes, report)
         signal = add_table(self.scene, volumes.sorting.table(), "Breathing signal")
         peaks = add_table(self.scene, volumes.sorting.peak_table(), "Peaks", "Peaks", slices=slices)
         return add_series(self.scene, volumes, "Phases", signal=signal, peaks=peaks)

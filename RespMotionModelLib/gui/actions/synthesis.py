@@ -21,7 +21,7 @@ class SynthesisActions(Steps):
     def sort_slices(self) -> None:
         if not self._is_unsorted():
             raise RespMotionError("These images are already phases. Sorting needs single slices at several positions.")
-        sorting = self._sort()
+        sorting = self._sort(self._report_folder())
         self._show_series(self._settings["volumes"], chart=True)
         titles = "The breathing that was sorted by", "Time (s)" if sorting.timed else "Slice", "Signal"
         self._screen.chart.draw(
@@ -34,13 +34,15 @@ class SynthesisActions(Steps):
         self._say(
             f"Found {len(sorting.peaks)} breaths. Phase 0 is end-inhale, and {sorting.end_exhale} end-exhale. "
             f"{len(sorting.empty_bins)} bins were empty, and took the nearest slice."
+            + f" Positions without clear breathing: {len(sorting.unclear_positions)}."
+            * bool(len(sorting.unclear_positions))
         )
 
     def synthesize(self) -> None:
         settings, report = self._settings, self._report_folder()
         inputs = {"image": settings["other_scan"], "target": settings["target"], "cine": settings["cine"]}
         with self._replacing("synthesis", settings["images"]) as results:
-            self._choose_phases()
+            self._choose_phases(report)
             aim = self._workspace.aim(registration=self._registration())
             options = self._options(ArtefactOptions) | {"drawn_on": None, "label": None} | aim
             synthetic = self._logic.remove_artefacts(
@@ -84,13 +86,13 @@ class SynthesisActions(Steps):
         series = series_of(self._settings["images"])
         return min(series.grid.size) == 1 and not all(Grid.of(image).matches(series.grid) for image in series)
 
-    def _choose_phases(self) -> None:
+    def _choose_phases(self, reports: str | None = None) -> None:
         if self._is_unsorted():
-            self._sort()
+            self._sort(reports)
         else:
             self._settings["volumes"] = self._settings["images"]
 
-    def _sort(self) -> Sorting:
+    def _sort(self, reports: str | None) -> Sorting:
         settings, slices, peaks = self._settings, self._settings["images"], self._settings["peaks"]
         again = peaks is not None and peaks.GetNodeReference(PREFIX + "slices") is slices
         given = next(iter(columns_of(peaks).values())) if again and settings["bins"] == "phase" else None
@@ -98,7 +100,12 @@ class SynthesisActions(Steps):
         same = again and before is not None and before.GetNodeReference(PREFIX + "peaks") is peaks
         drawn_on = settings["drawn_on"] if same and before.GetNumberOfDataNodes() == settings["phases"] else None
         with self._replacing("sort", slices) as results:
-            phases = self._logic.sort_slices(slices, peaks=given, **self._options(SortOptions) | self._trace())
+            phases = self._logic.sort_slices(
+                slices,
+                peaks=given,
+                report=reports and f"{reports}/sorting.html",
+                **self._options(SortOptions) | self._trace(),
+            )
             settings["volumes"], settings["peaks"], settings["drawn_on"] = phases, linked(phases, "peaks"), drawn_on
         return results[0].sorting
 

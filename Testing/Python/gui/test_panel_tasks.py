@@ -41,9 +41,13 @@ def test_a_folder_of_several_series_offers_them_in_a_list(user, tmp_path):
     assert list(series_of(user.settings["slices"]).times) == [0, 1, 2]
 
 
-def test_synthesis_shows_the_original_beside_the_synthetic_and_uses_edited_peaks(user, phantom):
+def test_synthesis_shows_the_original_beside_the_synthetic_and_uses_edited_peaks(user, phantom, tmp_path):
     user.choose(images=add_series(user.scene, multi_slice_cine(phantom, STACK.resized((64, 64, 12))), "Slices"))
+    user.settings["reports"] = True
+    user.paths.append(tmp_path)
     user.click("sort_slices")
+    user.settings["reports"] = False
+    assert (tmp_path / "sorting.html").stat().st_size > 10_000
     count = len(user.chart()["End-inhale"][0])
     user.settings["peaks"].RemoveRow(3)
     user.click("synthesize")

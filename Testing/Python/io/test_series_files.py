@@ -103,3 +103,12 @@ def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path):
 def test_text_in_a_table_cannot_become_a_formula(tmp_path):
     write_table({"name": ["=1+1", "plain"], "value": [-1.5, np.nan]}, tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text().split() == ["name,value", "'=1+1,-1.5", "plain,"]
+
+
+def test_frames_are_left_out_by_their_numbers(case, respmotion, tmp_path):
+    rmm.write_series(case.series[:5], tmp_path / "a.nrrd")
+    np.testing.assert_allclose(rmm.read_series(tmp_path / "a.nrrd", leave_out=[1, 3]).times, case.times[[0, 2, 4]])
+    respmotion("export", "sequence", tmp_path / "a.nrrd", "--frames", "1:", "--leave-out", 0, "-o", tmp_path / "out")
+    np.testing.assert_allclose(rmm.read_series(tmp_path / "out" / "frames.seq.nrrd").times, case.times[2:5])
+    with pytest.raises(rmm.RespMotionError, match="only 0 to 4 exist"):
+        rmm.read_series(tmp_path / "a.nrrd", leave_out=[5])

@@ -5,7 +5,7 @@ from support import centred_grid
 import RespMotionModelLib as rmm
 from RespMotionModelLib.model.techniques import TECHNIQUES, Training
 
-GRID = centred_grid((5, 5, 5), (9, 9, 9))
+GRID = centred_grid((5, 5, 5), (200, 200, 200))  # so wide that random fields do not fold
 SHAPES = np.random.default_rng(0).normal(size=(3, *GRID.shape, 3))
 SIGNAL = 10 * np.sin(0.45 * np.arange(40)) ** 2
 
