@@ -1,0 +1,172 @@
+"""The limits that a registration and a model are held to. Every frame must meet each of them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ..core.grid import Array, Grid
+from .evidence import FEWEST_FEATURES
+
+Verdict = Literal["pass", "FAIL", "inconclusive", "not measured"]
+
+FIGURES = {
+    "feature_error_mm": "Matched features (mm)",
+    "inverse_consistency_mm": "Inverse consistency (mm)",
+    "regional_error_mm": "Worst region (mm)",
+    "landmark_error_mm": "Landmark error (mm)",
+    "surface_mean_mm": "Contour distance, mean (mm)",
+    "dice": "Contour Dice",
+}
+"""The figures that are checked. Each has a column "uncorrected_..." beside its own."""
+
+_RESOLUTION = 2.5  # mm; the matched features and the reverse registration can tell no smaller error from their own
+_TOLERANCE = (2.0, 3.0)  # mm; TG-132 puts its tolerance, the largest voxel dimension, at about this
+_OWN_ERROR = 0.15  # of the motion; the evidence is less sure in a deep breath
+_LEAST_REGIONAL = 5.0  # mm
+_LEAST_MOTION, _MOST_LEFT = 2.0, 0.6  # mm, and a part of that
+_LEAST_DICE = 0.8
+_FRAMES_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Check:
+    """One limit, and how the worst frame meets it.
+
+    Attributes:
+        name: What was measured, with its unit.
+        limit: The limit in that frame, in words, such as "at most 3.00". Empty if nothing was measured.
+        found: The figure in that frame. NaN if it was not measured.
+        verdict: "pass", "FAIL", "not measured", or "inconclusive" if no correction at all meets the limit too.
+        reason: Which frames fail, or why the check is no pass. For a pass, which frames it could not cover.
+        uncorrected: The figure in that frame if no motion is assumed. NaN where there is none.
+        frame: The frame that is farthest over its limit, or nearest to it. None if nothing was measured.
+        required: Whether the whole can pass only if this does. A FAIL fails the whole in any case.
+    """
+
+    name: str
+    limit: str
+    found: float
+    verdict: Verdict
+    reason: str = ""
+    uncorrected: float = np.nan
+    frame: int | None = None
+    required: bool = False
+
+    @property
+    def objects(self) -> bool:
+        """Whether this check keeps the whole from passing."""
+        return self.verdict == "FAIL" or (self.required and self.verdict != "pass")
+
+
+def named_frames(frames: Iterable[int]) -> str:
+    """Such as "frame 3", or "frames 1, 2, 3, 4, 5, 6 and 9 more"."""
+    numbers = [str(frame) for frame in frames]
+    rest = f" and {len(numbers) - _FRAMES_NAMED} more" if len(numbers) > _FRAMES_NAMED else ""
+    return f"frame{'s' * (len(numbers) > 1)} {', '.join(numbers[:_FRAMES_NAMED])}{rest}"
+
+
+class Checklist:
+    """The checks of a table that has a row for each frame.
+
+    `missing` says, for "landmarks" and for "masks", why a frame may be without their figures. The `reference` needs none.
+    """
+
+    def __init__(self, table: Mapping[str, Array], grid: Grid, missing: Mapping[str, str], reference: int) -> None:
+        self._table, self._frames, self._reference = table, table["frame"], reference
+        self.excess = np.zeros(len(self._frames))
+        """For each frame, the largest of its figures over their limits: above 1 if it fails."""
+        voxel = max(step for axis, step in enumerate(grid.spacing) if axis != grid.plane_axis)
+        few = f"fewer than {FEWEST_FEATURES} features could be matched"
+        out_of_view = "none of the reference's tissue was found in view"
+        self.checks = [
+            self._automatic("feature_error_mm", voxel, few),
+            self._automatic("inverse_consistency_mm", voxel, out_of_view),
+            self._regional(voxel, out_of_view),
+            self._motion_left(),
+            self._folding(),
+            self._given("landmark_error_mm", voxel, missing["landmarks"]),
+            self._given("surface_mean_mm", voxel, missing["masks"]),
+            self._dice(missing["masks"]),
+        ]
+
+    def _both(self, key: str) -> tuple[Array, Array]:
+        return self._table[key], self._table[f"uncorrected_{key}"]
+
+    def _automatic(self, key: str, voxel: float, why: str) -> Check:
+        found, before = self._both(key)
+        highest = np.maximum(max(voxel, _TOLERANCE[1]), _OWN_ERROR * before)
+        limits = np.clip(before / 2, max(_RESOLUTION, voxel / 2), highest)
+        return self._check(FIGURES[key], "at most", limits, found, before, found / limits, why, required=True)
+
+    def _regional(self, voxel: float, why: str) -> Check:
+        (found, before), limit = self._both("regional_error_mm"), max(voxel, _LEAST_REGIONAL)
+        return self._check(FIGURES["regional_error_mm"], "at most", limit, found, before, found / limit, why, required=True)
+
+    def _motion_left(self) -> Check:
+        """In the frame that moves most. This fails a shrunken field even where the breathing is shallow."""
+        found, before = self._both("inverse_consistency_mm")
+        most = (before >= _LEAST_MOTION) & (before == np.nan_to_num(before).max())
+        left, limit = 100 * found / np.where(most, before, np.nan), 100 * _MOST_LEFT
+        why = f"nothing moves by {_LEAST_MOTION:g} mm"
+        check = self._check("Motion left in the deepest breath (%)", "at most", limit, left, 100, left / limit, why)
+        return replace(check, reason="") if check.verdict == "pass" else check
+
+    def _folding(self) -> Check:
+        found = self._table["least_smoothed_jacobian"]
+        excess = np.where(found <= 0, 2 - found, 1 - found)
+        why = "no body was found"
+        return self._check("Least smoothed Jacobian", "above", 0, found, 1, excess, why, required=True, ranks=False)
+
+    def _given(self, key: str, voxel: float, why: str) -> Check:
+        found, before = self._both(key)
+        highest = max(voxel, _TOLERANCE[0])
+        limits = np.clip(before / 2, max(_TOLERANCE[0], voxel / 2), highest)
+        check = self._check(FIGURES[key], "at most", limits, found, before, found / limits, why)
+        return _unless_met_anyway(check, before > limits)
+
+    def _dice(self, why: str) -> Check:
+        found, before = self._both("dice")
+        excess = (1 - found) / (1 - _LEAST_DICE)
+        check = self._check(FIGURES["dice"], "at least", _LEAST_DICE, found, before, excess, why)
+        return _unless_met_anyway(check, before < _LEAST_DICE)
+
+    def _check(
+        self,
+        name: str,
+        side: str,
+        limits: Array | float,
+        found: Array,
+        before: Array | float,
+        excess: Array,
+        why: str,
+        *,
+        required: bool = False,
+        ranks: bool = True,
+    ) -> Check:
+        """`excess` is above 1 in a frame that fails, and NaN in one that was not measured, for the reason `why`."""
+        failing, unknown = excess > 1, np.isnan(excess)
+        self.excess = np.fmax(self.excess, np.where(unknown & required, np.inf, excess * (failing | ranks)))
+        if unknown.all():
+            return Check(name, "", np.nan, "not measured", why, required=required)
+        worst = int(np.nanargmax(excess))
+        unknown &= required | (self._frames != self._reference)
+        reasons = [f"outside the limit in {named_frames(self._frames[failing])}"] if failing.any() else []
+        reasons += [f"not measured in {named_frames(self._frames[unknown])}: {why}"] if unknown.any() else []
+        return Check(
+            name,
+            f"{side} {np.broadcast_to(limits, found.shape)[worst]:.2f}",
+            float(found[worst]),
+            "FAIL" if failing.any() else "not measured" if required and unknown.any() else "pass",
+            "; ".join(reasons),
+            float(np.broadcast_to(before, found.shape)[worst]),
+            int(self._frames[worst]),
+            required,
+        )
+
+
+def _unless_met_anyway(check: Check, uncorrected_fails: Array) -> Check:
+    if check.verdict != "pass" or uncorrected_fails.any():
+        return check
+    return replace(check, verdict="inconclusive", reason="no correction at all meets this limit too")

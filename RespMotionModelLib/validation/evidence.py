@@ -1,0 +1,186 @@
+"""What the images say of a frame's motion, and how far a field is from that.
+
+The evidence is gathered without the field that it will test, so one frame's evidence serves any number of fields.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from ..core.body import find_body
+from ..core.deformation import Deformation
+from ..core.grid import Array, Grid
+from ..core.images import intensity_range, voxels_of
+from ..core.kernels.filters import shrink, smooth
+from ..core.kernels.inversion import inverse_field
+from ..core.kernels.jacobian import jacobian
+from ..core.kernels.warping import resample, resample_field, sample, warp
+from ..core.motion import Motion
+from ..registration.engine import Registration
+from ..registration.region import around_body
+from .features import Features
+
+FEWEST_FEATURES = 6
+REGION_WIDTH = 30.0
+"""The diameter in mm of the balls over which a regional error is taken."""
+
+_SPACING = {"volume": 2.5, "planes": 1.5}  # mm, at which the images are compared
+_MARGIN = 25.0  # mm around the body that are kept
+_REVERSE_VOXELS = 500_000
+_NODE_SPACING = 5.0  # mm between the points at which fields are compared
+_MOVING_SHARE = 0.1
+_BALLS_AT_ONCE = 10_000
+_WINDOW = 7.0  # mm; the sigma of the local NCC
+_FLOOR = 0.01  # of the intensity range; the least local SD
+_GOOD_NCC, _BETTER = 0.7, 2.0  # the reverse registration prevails with this NCC, and a mismatch this many times less
+_SLIDE_BLUR = 5.0  # mm; the sigma that smooths out the steps which a grid cuts into a sliding surface
+
+
+class Findings(NamedTuple):
+    """A field's figures by name, the LPS point where it departs most from the evidence, and by how many mm."""
+
+    figures: dict[str, float]
+    place: Array
+    distance: float
+
+
+class Examiner:
+    """What the frames of a motion share. Its methods may run on several threads."""
+
+    def __init__(self, motion: Motion) -> None:
+        full = Grid.of(motion.reference)
+        self._coarse = full.coarsened(_SPACING["volume" if full.plane_axis is None else "planes"])
+        voxels = shrink(voxels_of(motion.reference), self._coarse.shape)
+        body = find_body(voxels, self._coarse)
+        region = resample(*body, self._coarse) > 0.5
+        if motion.region is not None and motion.region.any():
+            limited = region & (resample(motion.region, motion.grid, self._coarse) > 0.5)
+            region = limited if limited.any() else region
+        self._box, self.grid = _around(region, self._coarse)
+        self.reference = np.ascontiguousarray(voxels[self._box])
+        self.features = Features(self.reference, self.grid, region[self._box])
+        self.nodes = self.grid.coarsened(_NODE_SPACING)
+        self.body = resample(region, self._coarse, self.nodes) > 0.5
+        self.points = self.nodes.points()
+        self.free = (np.arange(3) != full.plane_axis)[::-1]
+        low, high = intensity_range(self.reference)
+        self._floor = np.float32((_FLOOR * (high - low)) ** 2 + 1e-20)
+        self._mean, self._variance = self._moments(self.reference)
+
+    def shrunk(self, voxels: Array) -> Array:
+        return np.ascontiguousarray(shrink(voxels, self._coarse.shape)[self._box])
+
+    def reverse_field(self, frame: Array) -> Array:
+        """Register the reference to the frame, from rest, and invert that. The result is on `nodes`."""
+        small = self.grid
+        while small.count > _REVERSE_VOXELS and self.grid.plane_axis is None:
+            small = self.grid.coarsened(1.1 * min(small.spacing))
+        fixed, moving = shrink(frame, small.shape), shrink(self.reference, small.shape)
+        registration = Registration(fixed, small, around_body(fixed, small))
+        return inverse_field(registration.fit(moving), registration.nodes, self.nodes)
+
+    def in_plane(self, shifts: Array) -> Array:
+        """Displacements without the part that separate planes cannot show."""
+        if self.grid.plane_axis is None:
+            return shifts
+        normal = self.grid.axes[:, self.grid.plane_axis].astype(np.float32)
+        return shifts - (shifts @ normal)[..., None] * normal
+
+    def local_ncc(self, frame: Array, field: Array) -> Array:
+        """At each node, how well the frame matches the reference when brought back by a field on `nodes`."""
+        back = warp(frame, self.grid, self.grid, field, self.nodes)
+        mean, variance = self._moments(back)
+        return (self._local(back * self.reference) - mean * self._mean) / np.sqrt(variance) / np.sqrt(self._variance)
+
+    def blurred(self, values: Array, sigma: float) -> Array:
+        """Values at the nodes, smoothed by `sigma` mm within the planes or the volume."""
+        return smooth(values, sigma * self.free / np.array(self.nodes.spacing[::-1]))
+
+    def _local(self, values: Array) -> Array:
+        return smooth(values, _WINDOW * self.free / np.array(self.grid.spacing[::-1]), self.nodes.shape)
+
+    def _moments(self, voxels: Array) -> tuple[Array, Array]:
+        mean = self._local(voxels)
+        return mean, np.maximum(self._local(voxels * voxels) - mean * mean, 0) + self._floor
+
+
+def _around(region: Array, grid: Grid) -> tuple[tuple[slice, ...], Grid]:
+    """The box that holds a region and a margin, as array slices and as a grid."""
+    (tight,) = scipy.ndimage.find_objects(region.astype(np.uint8))
+    margin = np.ceil(_MARGIN / np.array(grid.spacing[::-1])).astype(int) + 4
+    start = np.maximum([each.start for each in tight] - margin, 0)
+    stop = np.minimum([each.stop for each in tight] + margin, grid.shape)
+    return tuple(map(slice, start, stop)), grid.cropped(start[::-1], stop[::-1])
+
+
+class Evidence:
+    """One frame's matched features, and its registration the other way."""
+
+    def __init__(self, examiner: Examiner, voxels: Array) -> None:
+        self._examiner, self._voxels = examiner, examiner.shrunk(voxels)
+        self._matches = examiner.features.find(self._voxels)
+        self._reverse = examiner.reverse_field(self._voxels)
+        self._reverse_ncc = examiner.local_ncc(self._voxels, self._reverse)
+        self._in_view = examiner.body & examiner.grid.contains(examiner.points + self._reverse)
+        self._uncorrected_regional_error = float(self._regional_errors(0 * self._reverse)[0].max())
+
+    def test(self, deformation: Deformation) -> Findings:
+        """Hold a field against the evidence. A figure that could not be taken is left out."""
+        examiner, (points, shifts) = self._examiner, self._matches
+        field = examiner.in_plane(resample_field(deformation.field, deformation.grid, examiner.nodes))
+        figures: dict[str, float] = {"features": len(points)}
+        if len(points) >= FEWEST_FEATURES:
+            claimed = examiner.in_plane(sample(deformation.field, deformation.grid, points))
+            figures |= _where_it_moves("feature_error_mm", claimed, shifts)
+        regional, suspicion = self._regional_errors(field)
+        if self._in_view.any():
+            figures |= _where_it_moves("inverse_consistency_mm", field[self._in_view], self._reverse[self._in_view])
+            figures["regional_error_mm"] = float(regional.max())
+            figures["uncorrected_regional_error_mm"] = self._uncorrected_regional_error
+        if examiner.body.any():
+            volumes = examiner.blurred(jacobian(field, examiner.nodes), _SLIDE_BLUR)
+            figures["least_smoothed_jacobian"] = float(volumes[examiner.body].min())
+        worst = np.unravel_index(np.argmax((regional + suspicion) * examiner.body + examiner.body), regional.shape)
+        return Findings(figures, examiner.points[worst], float(_length(field[worst] - self._reverse[worst])))
+
+    def _regional_errors(self, field: Array) -> tuple[Array, Array]:
+        """Around each node, the median and a mean of the distance from the reverse registration.
+
+        A distance counts only where that registration fits the images well, and clearly better than the field does.
+        The mean gives a little weight to the others, so that it has a largest value in a good field too.
+        """
+        examiner, rival = self._examiner, self._reverse_ncc
+        known = self._in_view & (rival > _GOOD_NCC)
+        beaten = known & (1 - examiner.local_ncc(self._voxels, field) > _BETTER * (1 - rival))
+        distances = _length(field - self._reverse)
+        candidates = examiner.body & (examiner.blurred(beaten, REGION_WIDTH / 4) > 0.3)
+        medians = _ball_medians(distances * beaten, candidates, examiner)
+        return medians, examiner.blurred(distances * (beaten + np.float32(0.1) * known), _WINDOW)
+
+
+def _ball_medians(values: Array, wanted: Array, examiner: Examiner) -> Array:
+    """The median in a ball around each wanted node, and 0 at the others. What is beyond the grid counts as 0."""
+    steps = np.array(examiner.nodes.spacing[::-1])
+    reach = (REGION_WIDTH / 2 // steps * examiner.free).astype(int)
+    offsets = np.argwhere(np.ones(2 * reach + 1, bool))
+    offsets = offsets[_length((offsets - reach) * steps) <= REGION_WIDTH / 2]
+    padded, medians = np.pad(values, np.c_[reach, reach]), np.zeros_like(values)
+    starts, within = (np.ravel_multi_index(tuple(each.T), padded.shape) for each in (np.argwhere(wanted), offsets))
+    blocks = np.array_split(starts, 1 + len(starts) // _BALLS_AT_ONCE)
+    medians[wanted] = np.concatenate([np.median(padded.take(block[:, None] + within), axis=1) for block in blocks])
+    return medians
+
+
+def _length(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("...x,...x", vectors, vectors))
+
+
+def _where_it_moves(name: str, claimed: Array, found: Array) -> dict[str, float]:
+    """The median error with the field and without it, over the tenth of the points that move most by both accounts."""
+    count = max(round(_MOVING_SHARE * len(found)), FEWEST_FEATURES)
+    moving = np.argsort(_length(claimed) + _length(found), kind="stable")[-count:]
+    return {
+        name: float(np.median(_length(claimed[moving] - found[moving]))),
+        f"uncorrected_{name}": float(np.median(_length(found[moving]))),
+    }

@@ -1,0 +1,147 @@
+"""Landmarks that are found automatically: patches of the reference, each searched for alone in a frame.
+
+No field takes part, neither as a start nor as a limit, so the matches can test any registration.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from ..core.grid import Array, Grid
+from ..core.images import intensity_range
+from ..core.kernels.filters import Taps, apply_taps, smooth
+
+_PATCH = 9.0  # mm from a patch's centre to its side
+_LEAST_PATCH = {2: 4, 3: 2}  # that in voxels, in a plane and in a volume
+_SEARCH = (20.0, 40.0)  # mm each way: across the body, and from head to foot
+_MOST_FEATURES = 600
+_CLOSEST = 5.0  # mm; the smallest cell that holds one feature
+_FLOOR = 0.01  # of the intensity range; the least SD that a patch is taken to have
+_LEAST_NCC = 0.6
+_RIVAL = 1.5  # times the best match's mismatch, 1 - NCC, that every other place must have
+_PEAK = 2  # voxels around the best match that are the same place
+_NEIGHBOURS, _ALIKE = 8, 2  # of a match's nearest, how many must have moved as it did
+_STRAIN = 0.15  # mm by which two that moved alike may differ, for each mm between them, beyond one voxel
+
+
+class Matches(NamedTuple):
+    """The (n, 3) centres of the patches that were found, and their (n, 3) displacements, in LPS mm."""
+
+    points: Array
+    shifts: Array
+
+
+class Features:
+    """The patches of the reference with the most detail in every direction, spread evenly over a Boolean `region`."""
+
+    def __init__(self, voxels: Array, grid: Grid, region: Array) -> None:
+        self._grid = grid
+        self._free = (np.arange(3) != grid.plane_axis)[::-1]
+        self._steps = np.array(grid.spacing[::-1])
+        self._radius = np.maximum(np.round(_PATCH / self._steps), _LEAST_PATCH[self._free.sum()]).astype(int)
+        self._radius *= self._free
+        along = np.where(np.arange(3) == grid.axis_across("axial"), _SEARCH[1], _SEARCH[0])[::-1]
+        self._reach = np.minimum(np.ceil(along / self._steps), grid.shape).astype(int) * self._free
+        self._range = intensity_range(voxels)
+        scaled = self._scaled(voxels)
+        self._centres = self._corners(scaled, region)
+        self.points = grid.points_at(self._centres[:, ::-1])
+        self._patches = np.zeros((len(self._centres), *(2 * self._radius + 1)), np.float32)
+        for patch, centre in zip(self._patches, self._centres, strict=True):
+            patch[:] = scaled[_between(centre - self._radius, centre + self._radius)]
+        self._patches -= self._patches.mean(axis=(1, 2, 3), keepdims=True)
+        self._patches /= np.sqrt(np.sum(self._patches**2, axis=(1, 2, 3), keepdims=True)) + 1e-9
+
+    def _scaled(self, voxels: Array) -> Array:
+        low, high = self._range
+        return (voxels - np.float32((low + high) / 2)) / np.float32(max(high - low, 1e-30))
+
+    def _corners(self, voxels: Array, region: Array) -> Array:
+        """In each cell, the (k, j, i) with the largest 1 / trace(inverse structure tensor): Förstner's measure."""
+        axes = np.flatnonzero(self._free)
+        blurred = smooth(voxels, 0.7 * self._free)
+        slopes = [np.gradient(blurred, np.float32(self._steps[axis]), axis=axis) for axis in axes]
+        tensor = {
+            (a, b): smooth(slopes[a] * slopes[b], 0.5 * self._radius) for a in range(len(axes)) for b in range(a + 1)
+        }
+        xx, xy, yy = tensor[0, 0], tensor[1, 0], tensor[1, 1]
+        if len(axes) == 2:
+            strength = (xx * yy - xy**2) / (xx + yy + 1e-20)
+        else:
+            xz, yz, zz = tensor[2, 0], tensor[2, 1], tensor[2, 2]
+            minors = yy * zz - yz**2, xx * zz - xz**2, xx * yy - xy**2
+            strength = (xx * minors[0] - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)) / (sum(minors) + 1e-30)
+        within = np.zeros_like(region)
+        within[tuple(slice(each, size - each) for each, size in zip(self._radius, region.shape, strict=True))] = True
+        usable = region & within & (strength > 0)
+        peaks = np.argwhere(usable & (strength == scipy.ndimage.maximum_filter(strength, 1 + 2 * self._free)))
+        peaks = peaks[np.argsort(-strength[tuple(peaks.T)], kind="stable")]
+        side = _CLOSEST
+        while True:
+            cells = np.where(self._free, peaks * self._steps // side, peaks)
+            best = np.unique(cells, axis=0, return_index=True)[1]
+            if len(best) <= _MOST_FEATURES:
+                return peaks[best]
+            side *= 1.1
+
+    def find(self, voxels: Array) -> Matches:
+        """Search a frame on the same grid. A patch is kept if it matches well, and clearly best at one place."""
+        scaled, size = self._scaled(voxels), 2 * self._radius + 1
+        box = list(map(_box_taps, scaled.shape, size))
+        mean, square = apply_taps(scaled, *box), apply_taps(scaled * scaled, *box)
+        weights = 1 / np.sqrt(np.prod(size, dtype=np.float32) * np.maximum(square - mean * mean, _FLOOR**2))
+        shifts = np.full((len(self._centres), 3), np.nan)
+        for n, (centre, patch) in enumerate(zip(self._centres, self._patches, strict=True)):
+            first = np.maximum(centre - self._reach, self._radius)
+            last = np.minimum(centre + self._reach, np.subtract(scaled.shape, 1) - self._radius)
+            window = scaled[_between(first - self._radius, last + self._radius)]
+            scores = _correlated(window, patch) * weights[_between(first, last)]
+            if (place := self._peak(scores)) is not None:
+                shifts[n] = first + place - centre
+        found = np.isfinite(shifts[:, 0])
+        points, shifts = self.points[found], shifts[found, ::-1] @ self._grid.index_to_point[:3, :3].T
+        return _supported(Matches(points, shifts), self._steps[self._free].min())
+
+    def _peak(self, scores: Array) -> Array | None:
+        """The best place to a part of a voxel, by a parabola along each axis. None if it is in doubt."""
+        at = np.array(np.unravel_index(np.argmax(scores), scores.shape))
+        best = scores[tuple(at)]
+        if best < _LEAST_NCC or np.any(self._free & ((at == 0) | (at == np.subtract(scores.shape, 1)))):
+            return None
+        place = at.astype(float)
+        for axis in np.flatnonzero(self._free):
+            step = np.arange(3) == axis
+            before, after = scores[tuple(at - step)], scores[tuple(at + step)]
+            place[axis] += 0.5 * (after - before) / max(2 * best - before - after, 1e-6)
+        scores[_between(np.maximum(at - _PEAK, 0), at + _PEAK)] = -1
+        return place if 1 - scores.max() > _RIVAL * (1 - best) else None
+
+
+def _supported(matches: Matches, voxel: float) -> Matches:
+    """Without the chance matches, which moved as none of their neighbours did."""
+    points, shifts = matches
+    if len(points) <= _ALIKE:
+        return Matches(points[:0], shifts[:0])
+    apart, nearest = scipy.spatial.KDTree(points).query(points, range(2, min(_NEIGHBOURS + 1, len(points)) + 1))
+    alike = np.linalg.norm(shifts[nearest] - shifts[:, None], axis=-1) < voxel + _STRAIN * np.minimum(apart, _SEARCH[1])
+    kept = alike.sum(axis=1) >= _ALIKE
+    return Matches(points[kept], shifts[kept])
+
+
+def _box_taps(size: int, width: int) -> Taps:
+    width = min(width, size)
+    first = np.clip(np.arange(size) - width // 2, 0, size - width)
+    return Taps(first.astype(np.uint32), np.full((width, size), 1 / width, np.float32))
+
+
+def _between(first: Array, last: Array) -> tuple[slice, ...]:
+    return tuple(map(slice, first, last + 1))
+
+
+def _correlated(window: Array, patch: Array) -> Array:
+    """The sum of the patch times the window, at each place where it lies wholly within."""
+    k, j, i = (scipy.fft.next_fast_len(size, real=True) for size in window.shape)
+    spectrum = scipy.fft.fft(scipy.fft.fft(scipy.fft.rfft(patch, i), j, axis=1), k, axis=0)  # skips rows of zeros
+    sums = scipy.fft.irfftn(scipy.fft.rfftn(window, (k, j, i)) * spectrum.conj(), (k, j, i))
+    return sums[tuple(slice(outer - inner + 1) for outer, inner in zip(window.shape, patch.shape, strict=True))]
