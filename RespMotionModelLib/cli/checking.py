@@ -1,31 +1,72 @@
-"""`respmotion validate` and `compare`."""
+"""`respmotion review`, `validate` and `compare`."""
 
 import time
+from typing import Any
 
 import numpy as np
 
 from ..core.progress import Progress, portion
 from ..core.series import checked_frame
+from ..io.atomic import whole_files
 from ..io.images import read_image
 from ..io.landmarks import read_landmarks
 from ..io.motion import load_motion
 from ..io.series import read_series
+from ..io.tables import write_table
 from ..jobs.comparison import compare_segments
 from ..options import ValidateOptions
 from ..validation import leave_one_out
+from ..validation.checks import Check, summary
+from ..validation.review import review_registration
 from .arguments import Arguments
 from .inputs import motion_from, trace_from
 from .main import Figures
 
 
-def validate(arguments: Arguments, progress: Progress | None) -> Figures:
-    from ..reports.validation import tolerances, write_validation  # matplotlib takes a while to load
+def review(arguments: Arguments, progress: Progress | None) -> Figures:
+    from ..reports.review import checked_target, write_registration_review  # matplotlib takes a while to load
 
-    start, frames = time.perf_counter(), arguments.peek("frames") or slice(None)
+    start, target = time.perf_counter(), arguments.take("target")
+    given, make_motion = _evidence(arguments, "masks"), motion_from(arguments)
+    arguments.refuse_the_rest()
+    motion = make_motion(portion(progress, 0, 0.4))
+    if target is not None:
+        checked_target(target, motion)
+    result = review_registration(motion, progress=portion(progress, 0.4, 1), **given)
+    with whole_files(arguments.output) as scratch:
+        write_registration_review(result, scratch / "report.html", target=target)
+        write_table(result.table(), scratch / "frames.csv")
+    return {
+        "passed": result.passed,
+        "verdict": summary(result.checks),
+        "checks": {check.name: _figures_of(check) for check in result.checks},
+        "worst": {"frame": result.worst.frame, "point_mm": result.worst.point, "distance_mm": result.worst.distance},
+        "seconds": time.perf_counter() - start,
+        "report": arguments.output / "report.html",
+    }
+
+
+def _evidence(arguments: Arguments, masks: str) -> dict[str, Any]:
+    """The user's landmarks, and the masks in the argument of this name."""
+    frames = arguments.peek("frames") or slice(None)
+    return {
+        "masks": read_series(arguments.take(masks))[frames] if masks in arguments else None,
+        "landmarks": [read_landmarks(file) for file in arguments.take("landmarks", [])] or None,
+    }
+
+
+def _figures_of(check: Check) -> Figures:
+    measured = {"found": check.found, "limit": check.limit, "frame": check.frame} if check.limit else {}
+    return {"verdict": check.verdict, **measured, **({"reason": check.reason} if check.reason else {})}
+
+
+def validate(arguments: Arguments, progress: Progress | None) -> Figures:
+    from ..reports.validation import write_validation  # matplotlib takes a while to load
+
+    start = time.perf_counter()
     options = {
         "surrogate": trace_from(arguments),
-        "masks": read_series(arguments.take("lung_masks"))[frames] if "lung_masks" in arguments else None,
-        "landmarks": [read_landmarks(file) for file in arguments.take("landmarks", [])] or None,
+        **_evidence(arguments, "lung_masks"),
         **arguments.options(ValidateOptions),
     }
     motion = motion_from(arguments)
@@ -36,9 +77,12 @@ def validate(arguments: Arguments, progress: Progress | None) -> Figures:
     write_validation(validation, arguments.output)
     shown = ("surface_rms_mm", "dice", "landmark_error_mm", "field_error_mm")
     return {
+        "passed": validation.passed,
+        "verdict": summary(validation.checks),
         "frames_tested": len(np.unique(validation.table["frame"])),
+        "frames_not_tested": list(validation.untested),
         **{name: {key: means[key] for key in shown} for name, means in validation.means().items()},
-        "tg132": {measure: verdict for measure, _, _, verdict in tolerances(validation)},
+        "tg132": {check.name: check.verdict for check in validation.checks},
         "seconds": time.perf_counter() - start,
         "report": arguments.output / "report.html",
     }

@@ -125,6 +125,14 @@ def _validate(command: _Command) -> None:
     add_options(command, options.ValidateOptions)
 
 
+def _review(command: _Command) -> None:
+    command.writes("FOLDER", "for the HTML and CSV files")
+    command.motion()
+    command.path("--landmarks", "FILE", "a CSV or markups file for each frame", nargs="+")
+    command.path("--masks", "SERIES", "a mask of one structure for each frame")
+    command.add_argument("--target", type=float, nargs=3, metavar=_LPS, help="a point to show overlays at, in mm")
+
+
 def _compare(command: _Command) -> None:
     command.writes("FILE", "also write the figures as JSON", default=None)
     command.path("first", "FIRST", "a mask; of the reference, with --motion")
@@ -198,6 +206,7 @@ _COMMANDS = (
     (_register, "modelling", "Find how every point moves over a series.", "scan.nii.gz -o motion.npz"),
     (_build, "modelling", "Build a model from a series or a motion file.", "scan.nii.gz --frames 0:80 -o model.npz"),
     (_track, "tracking", "Recover the 3-D motion from each navigator slice.", "model.npz cine.nii.gz -o track.csv"),
+    (_review, "checking", "Check a registration, ours or another tool's, for signing.", "scan.nii.gz -o review"),
     (_validate, "checking", "Test the model by leaving each frame out.", "scan.nii.gz -o validation"),
     (_compare, "checking", "Measure how well two masks agree.", "a.nrrd b.nrrd --motion motion.npz --frame 5"),
     (_sort, "synthesising", "Sort multi-slice cine into the phases of one breath.", "slices/ -o sorted"),

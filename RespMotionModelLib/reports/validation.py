@@ -1,7 +1,5 @@
 """The leave-one-out test as CSV tables and an HTML report."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..core.body import busiest_point
@@ -9,11 +7,12 @@ from ..core.grid import PLANE_NORMALS, Array, Grid
 from ..io.atomic import PathLike, whole_files
 from ..io.tables import write_table
 from ..options import PlaneName
+from ..validation.checks import summary
 from ..validation.leave_one_out import MEASURES, UNCORRECTED, Measure, Validation
 from .page import Page, number
 from .pictures import Section, as_png, new_figure, overlay, show
+from .review import add_checks
 
-_LEAST_DICE = 0.8
 _COMPARED: tuple[Measure, ...] = ("surface_rms_mm", "dice", "landmark_error_mm", "field_error_mm", "ncc")
 
 
@@ -34,26 +33,24 @@ def write_validation(validation: Validation, folder: PathLike) -> None:
         (scratch / "report.html").write_text(html, encoding="utf-8")
 
 
-def tolerances(validation: Validation) -> Iterator[tuple[str, str, str, str]]:
-    """Each TG-132 check of the last technique: its measure, limit, value and verdict."""
-    name, grid = validation.techniques[-1], Grid.of(validation.reference)
-    voxel = max(step for axis, step in enumerate(grid.spacing) if axis != grid.plane_axis)
-    means = validation.means()[name]
-    for key in ("landmark_error_mm", "surface_mean_mm", "inverse_consistency_mm"):
-        yield _check(key, f"at most {voxel:.2f}", means[key], means[key] <= voxel)
-    yield _check("dice", f"at least {_LEAST_DICE}", means["dice"], means["dice"] >= _LEAST_DICE)
-    least = validation.values(name, "least_jacobian").min()
-    yield _check("least_jacobian", "above 0", least, least > 0)
-
-
-def _check(key: Measure, limit: str, value: float, passed: bool) -> tuple[str, str, str, str]:
-    return MEASURES[key], limit, number(value, 3), "not measured" if np.isnan(value) else "pass" if passed else "FAIL"
-
-
 def _page(validation: Validation) -> Page:
     page, plane = Page("Motion model: leave-one-out validation"), validation.plane
     main = validation.techniques[-1]
     names, means = (UNCORRECTED, *validation.techniques), validation.means()
+    page.verdict(summary(validation.checks), passed=validation.passed)
+    page.section(
+        "Checks",
+        f"Each left-out frame's estimate by {main} must meet the limits, which follow AAPM TG-132. The worst frame is "
+        "shown. The contours are the lungs, unless other masks were given.",
+    )
+    add_checks(page, validation.checks)
+    page.section("Frames that were not left out", "Their registration was reviewed all the same.")
+    frames = {
+        why: [frame for frame, each in validation.untested.items() if each == why]
+        for why in validation.untested.values()
+    }
+    page.table(("Why", "Frames"), ((why.capitalize(), ", ".join(map(str, each))) for why, each in frames.items()))
+
     page.section(
         "Accuracy",
         f"Each of {len(validation.values(main, 'ncc'))} frames was left out of the model, and estimated from its "
@@ -68,9 +65,6 @@ def _page(validation: Validation) -> Page:
         ),
     )
     page.picture(_spread(validation), "The spread of each measure over the frames")
-
-    page.section("TG-132 tolerances", f"For {main}. Distances are held to the largest voxel dimension.")
-    page.table(("", "Limit", "Found", "Verdict"), tolerances(validation))
 
     page.section("Paired t-tests", f"Two-tailed p-values for {main} against each of the others.")
     rivals = validation.compared[:-1]

@@ -23,8 +23,8 @@ FIGURES = {
 
 _RESOLUTION = 2.5  # mm; the matched features and the reverse registration can tell no smaller error from their own
 _TOLERANCE = (2.0, 3.0)  # mm; TG-132 puts its tolerance, the largest voxel dimension, at about this
-_OWN_ERROR = 0.15  # of the motion; the evidence is less sure in a deep breath
-_LEAST_REGIONAL = 5.0  # mm
+_OWN_ERROR, _OWN_REGIONAL_ERROR = 0.15, 0.25  # of the motion; the evidence is less sure in a deep breath
+_LEAST_REGIONAL = {"volume": 5.0, "planes": 7.5}  # mm; what passes through a plane seems to move within it
 _LEAST_MOTION, _MOST_LEFT = 2.0, 0.6  # mm, and a part of that
 _LEAST_DICE = 0.8
 _FRAMES_NAMED = 6
@@ -70,7 +70,7 @@ def named_frames(frames: Iterable[int]) -> str:
 class Checklist:
     """The checks of a table that has a row for each frame.
 
-    `missing` says, for "landmarks" and for "masks", why a frame may be without their figures. The `reference` needs none.
+    `missing` says, for "landmarks" and for "masks", why a frame may lack their figures. The `reference` needs none.
     """
 
     def __init__(self, table: Mapping[str, Array], grid: Grid, missing: Mapping[str, str], reference: int) -> None:
@@ -79,12 +79,13 @@ class Checklist:
         """For each frame, the largest of its figures over their limits: above 1 if it fails."""
         voxel = max(step for axis, step in enumerate(grid.spacing) if axis != grid.plane_axis)
         few = f"fewer than {FEWEST_FEATURES} features could be matched"
-        out_of_view = "none of the reference's tissue was found in view"
+        unmatched = "the registration the other way matched no tissue"
+        self.motion_left = self._motion_left()
         self.checks = [
             self._automatic("feature_error_mm", voxel, few),
-            self._automatic("inverse_consistency_mm", voxel, out_of_view),
-            self._regional(voxel, out_of_view),
-            self._motion_left(),
+            self._automatic("inverse_consistency_mm", voxel, unmatched),
+            self._regional(max(voxel, _LEAST_REGIONAL["volume" if grid.plane_axis is None else "planes"]), unmatched),
+            self.motion_left,
             self._folding(),
             self._given("landmark_error_mm", voxel, missing["landmarks"]),
             self._given("surface_mean_mm", voxel, missing["masks"]),
@@ -96,13 +97,16 @@ class Checklist:
 
     def _automatic(self, key: str, voxel: float, why: str) -> Check:
         found, before = self._both(key)
-        highest = np.maximum(max(voxel, _TOLERANCE[1]), _OWN_ERROR * before)
-        limits = np.clip(before / 2, max(_RESOLUTION, voxel / 2), highest)
+        limits = np.clip(before / 2, max(_RESOLUTION, 2 / 3 * voxel), max(voxel, _TOLERANCE[1]))
+        limits = np.fmax(limits, _OWN_ERROR * self._table["uncorrected_inverse_consistency_mm"])
         return self._check(FIGURES[key], "at most", limits, found, before, found / limits, why, required=True)
 
-    def _regional(self, voxel: float, why: str) -> Check:
-        (found, before), limit = self._both("regional_error_mm"), max(voxel, _LEAST_REGIONAL)
-        return self._check(FIGURES["regional_error_mm"], "at most", limit, found, before, found / limit, why, required=True)
+    def _regional(self, least: float, why: str) -> Check:
+        found, before = self._both("regional_error_mm")
+        limit = np.fmax(least, _OWN_REGIONAL_ERROR * before)
+        return self._check(
+            FIGURES["regional_error_mm"], "at most", limit, found, before, found / limit, why, required=True
+        )
 
     def _motion_left(self) -> Check:
         """In the frame that moves most. This fails a shrunken field even where the breathing is shallow."""
@@ -170,3 +174,13 @@ def _unless_met_anyway(check: Check, uncorrected_fails: Array) -> Check:
     if check.verdict != "pass" or uncorrected_fails.any():
         return check
     return replace(check, verdict="inconclusive", reason="no correction at all meets this limit too")
+
+
+def summary(checks: Iterable[Check]) -> str:
+    """The verdict with its reasons, in a few sentences."""
+    checks = list(checks)
+    if objections := [f"{check.name}: {check.reason}." for check in checks if check.objects]:
+        return " ".join(["Not passed.", *objections])
+    passes = sum(check.verdict == "pass" for check in checks)
+    rest = " The others were not measured, or show nothing." if passes < len(checks) else ""
+    return f"Passed, on {passes} of {len(checks)} checks.{rest}"

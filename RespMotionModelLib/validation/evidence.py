@@ -29,11 +29,12 @@ _SPACING = {"volume": 2.5, "planes": 1.5}  # mm, at which the images are compare
 _MARGIN = 25.0  # mm around the body that are kept
 _REVERSE_VOXELS = 500_000
 _NODE_SPACING = 5.0  # mm between the points at which fields are compared
-_MOVING_SHARE = 0.1
+_MOVING_SHARE, _FEWEST_MOVING = 0.1, 10  # of the points, those that count as where the tissue moves
 _BALLS_AT_ONCE = 10_000
 _WINDOW = 7.0  # mm; the sigma of the local NCC
 _FLOOR = 0.01  # of the intensity range; the least local SD
 _GOOD_NCC, _BETTER = 0.7, 2.0  # the reverse registration prevails with this NCC, and a mismatch this many times less
+_CHANCE = 0.02  # of NCC, which a registration gains by fitting the noise
 _SLIDE_BLUR = 5.0  # mm; the sigma that smooths out the steps which a grid cuts into a sliding surface
 
 
@@ -122,7 +123,8 @@ class Evidence:
         self._matches = examiner.features.find(self._voxels)
         self._reverse = examiner.reverse_field(self._voxels)
         self._reverse_ncc = examiner.local_ncc(self._voxels, self._reverse)
-        self._in_view = examiner.body & examiner.grid.contains(examiner.points + self._reverse)
+        in_view = examiner.grid.contains(examiner.points + self._reverse)
+        self._known = examiner.body & in_view & (self._reverse_ncc > _GOOD_NCC)
         self._uncorrected_regional_error = float(self._regional_errors(0 * self._reverse)[0].max())
 
     def test(self, deformation: Deformation) -> Findings:
@@ -134,8 +136,8 @@ class Evidence:
             claimed = examiner.in_plane(sample(deformation.field, deformation.grid, points))
             figures |= _where_it_moves("feature_error_mm", claimed, shifts)
         regional, suspicion = self._regional_errors(field)
-        if self._in_view.any():
-            figures |= _where_it_moves("inverse_consistency_mm", field[self._in_view], self._reverse[self._in_view])
+        if self._known.any():
+            figures |= _where_it_moves("inverse_consistency_mm", field[self._known], self._reverse[self._known])
             figures["regional_error_mm"] = float(regional.max())
             figures["uncorrected_regional_error_mm"] = self._uncorrected_regional_error
         if examiner.body.any():
@@ -150,13 +152,22 @@ class Evidence:
         A distance counts only where that registration fits the images well, and clearly better than the field does.
         The mean gives a little weight to the others, so that it has a largest value in a good field too.
         """
-        examiner, rival = self._examiner, self._reverse_ncc
-        known = self._in_view & (rival > _GOOD_NCC)
-        beaten = known & (1 - examiner.local_ncc(self._voxels, field) > _BETTER * (1 - rival))
-        distances = _length(field - self._reverse)
+        examiner, rival, known = self._examiner, self._reverse_ncc, self._known
+        beaten = known & (1 - examiner.local_ncc(self._voxels, field) > _BETTER * (1 - rival) + _CHANCE)
+        distances = _distances(field, self._reverse, examiner.free)
         candidates = examiner.body & (examiner.blurred(beaten, REGION_WIDTH / 4) > 0.3)
         medians = _ball_medians(distances * beaten, candidates, examiner)
         return medians, examiner.blurred(distances * (beaten + np.float32(0.1) * known), _WINDOW)
+
+
+def _distances(field: Array, other: Array, free: Array) -> Array:
+    """From `other` at each node to the field there or at a neighbour, since neither can place a slide more exactly."""
+    distances = _length(field - other)
+    for axis in np.flatnonzero(free):
+        first, second = ((slice(None),) * axis + (part,) for part in (np.s_[:-1], np.s_[1:]))
+        for here, there in ((first, second), (second, first)):
+            distances[here] = np.minimum(distances[here], _length(field[there] - other[here]))
+    return distances
 
 
 def _ball_medians(values: Array, wanted: Array, examiner: Examiner) -> Array:
@@ -178,7 +189,7 @@ def _length(vectors: Array) -> Array:
 
 def _where_it_moves(name: str, claimed: Array, found: Array) -> dict[str, float]:
     """The median error with the field and without it, over the tenth of the points that move most by both accounts."""
-    count = max(round(_MOVING_SHARE * len(found)), FEWEST_FEATURES)
+    count = max(round(_MOVING_SHARE * len(found)), _FEWEST_MOVING)
     moving = np.argsort(_length(claimed) + _length(found), kind="stable")[-count:]
     return {
         name: float(np.median(_length(claimed[moving] - found[moving]))),

@@ -1,7 +1,7 @@
 """The leave-one-out test of King et al. (2012, section 3)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, Literal
 
 import numpy as np
@@ -17,12 +17,17 @@ from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import mask_on, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
+from ..core.series import scattered
 from ..errors import RespMotionError
 from ..model.techniques import PRECURSOR_LAG, Surrogate, Training
 from ..options import Criterion, PlaneName, TechniqueName, ValidateOptions
+from ..registration.settings import settings_for
 from ..tracking.planes import Plane
+from .checks import FIGURES, Check, Checklist, named_frames
+from .evidence import Evidence
 from .lungs import lung_share
-from .measures import Surface, correlation, inverse_consistency, landmark_error, overlap
+from .measures import Surface, correlation, overlap
+from .review import COLUMNS, RegistrationReview, Reviewer, as_columns
 
 Compared = TechniqueName | Literal["uncorrected"]
 Measure = Literal[
@@ -35,6 +40,8 @@ Measure = Literal[
     "ncc",
     "least_jacobian",
     "inverse_consistency_mm",
+    "feature_error_mm",
+    "regional_error_mm",
 ]
 
 UNCORRECTED: Final = "uncorrected"
@@ -48,10 +55,13 @@ MEASURES: dict[Measure, str] = {
     "field_error_mm": "Distance from registration (mm)",
     "ncc": "NCC",
     "least_jacobian": "Least Jacobian in the body",
-    "inverse_consistency_mm": "Inverse consistency (mm)",
+    "inverse_consistency_mm": FIGURES["inverse_consistency_mm"],
+    "feature_error_mm": FIGURES["feature_error_mm"],
+    "regional_error_mm": FIGURES["regional_error_mm"],
 }
 
 _SCAN_FRAMES = 8
+_OF_LUNGS = ("surface_mean_mm", "dice")
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +95,9 @@ class Validation:
             distance from the registration.
         reference: The image of the reference state.
         example: The left-out frame that moved most, for pictures.
+        checks: Each limit, with the last technique's worst frame and the verdict; then the verdict of `review`.
+        review: The review of the registration that the models learn from, in every frame.
+        untested: The frames that were not left out, each with the reason.
     """
 
     table: dict[str, Array]
@@ -93,6 +106,14 @@ class Validation:
     scan: dict[str, Array]
     reference: sitk.Image
     example: Example
+    checks: list[Check]
+    review: RegistrationReview
+    untested: dict[int, str]
+
+    @property
+    def passed(self) -> bool:
+        """Whether no check fails, and those that need only the images pass, for the last of the techniques."""
+        return not any(check.objects for check in self.checks)
 
     @property
     def compared(self) -> tuple[Compared, ...]:
@@ -105,7 +126,8 @@ class Validation:
         Args:
             technique: One of `techniques`, or "uncorrected".
             measure: The lungs' "surface_rms_mm", "surface_mean_mm", "surface_p95_mm" or "dice"; "landmark_error_mm";
-                "field_error_mm", from the registration; "ncc"; "least_jacobian"; or "inverse_consistency_mm".
+                "field_error_mm", from the registration; "ncc"; "least_jacobian"; or, as in `review_registration`,
+                "inverse_consistency_mm", "feature_error_mm" or "regional_error_mm".
 
         Returns:
             A value for each left-out frame, in mm where the name says so; NaN where it could not be taken.
@@ -157,7 +179,8 @@ def validate(
 ) -> Validation:
     """Leave each frame out in turn, estimate it from one of its slices or its surrogate, and compare with the frame.
 
-    As in the paper, the reference, the first two frames and the deepest breath in are not tested.
+    The last technique's estimates are held to the checks of `review_registration`, and so is the registration of every
+    frame. The result's `untested` names the frames that cannot be left out fairly, and says why.
 
     Args:
         motion: The motion of the frames in the order of acquisition, with the frames themselves.
@@ -174,7 +197,7 @@ def validate(
         progress: Called with the fraction done and a message. Return False to cancel.
 
     Returns:
-        Each measure for each tested frame and technique.
+        The verdict, and each measure for each tested frame and technique.
 
     Raises:
         RespMotionError: If the motion has fewer than 6 frames or lacks their images; the masks, landmarks or surrogate
@@ -184,25 +207,65 @@ def validate(
     """
     options = ValidateOptions(plane, criterion, modes, techniques, positions)  # type: ignore[arg-type]
     names = tuple(dict.fromkeys(options.techniques))
-    for what, entries in (("masks", masks), ("sets of landmarks", landmarks)):
-        if entries is not None and len(entries) != len(motion):
-            raise RespMotionError(f"Found {len(entries)} {what} for {len(motion)} frames. Expected one for each.")
+    reviewer = Reviewer(motion, landmarks, masks)
     training = Training(motion, surrogate, portion(progress, 0, 0.05))
-    excluded = {motion.reference_index, *range(PRECURSOR_LAG), int(np.argmax(training.signal))}
-    tested = [frame for frame in range(len(motion)) if frame not in excluded]
+    untested = _untested(motion, training.signal, names)
+    tested = [frame for frame in range(len(motion)) if frame not in untested]
     chosen = training.model(range(len(motion)), modes).best_plane(plane, criterion=criterion)
-    trial = _Trial(training, chosen, masks, landmarks, modes)
+    trial = _Trial(training, chosen, reviewer, masks, modes)
 
-    folds = map_threaded(lambda frame: trial.rows(frame, names), tested)
-    rows = [
-        row
-        for fold in reporting(folds, len(tested), portion(progress, 0.05, 0.9), "Leaving frames out")
-        for row in fold
+    def fold(frame: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        evidence = reviewer.evidence(frame)
+        return reviewer.row(frame, evidence), [] if frame in untested else trial.rows(frame, names, evidence)
+
+    work = map_threaded(fold, range(len(motion)))
+    folds = list(reporting(work, len(motion), portion(progress, 0.05, 0.9), "Leaving frames out"))
+    review = reviewer.review([registered for registered, _ in folds])
+    table = as_columns([row for _, rows in folds for row in rows], ("frame", "technique", *MEASURES))
+    judged = [
+        rows[-1] | {f"uncorrected_{key}": rows[0].get(key, np.nan) for key in _OF_LUNGS} for _, rows in folds if rows
     ]
-    table = {key: np.array([row.get(key, np.nan) for row in rows]) for key in ("frame", "technique", *MEASURES)}
+    missing = reviewer.missing | {"masks": trial.why_no_lungs}
+    checklist = Checklist(as_columns(judged, COLUMNS), motion.frames.grid, missing, motion.reference_index)
+    checks = [replace(check, required=True) if check is checklist.motion_left else check for check in checklist.checks]
     scan = trial.scan(tested[:: -(-len(tested) // _SCAN_FRAMES)], positions, portion(progress, 0.9, 1))
     example = trial.example(tested[int(np.argmax(training.signal[tested]))], names[-1])
-    return Validation(table, names, chosen, scan, motion.reference, example)
+    return Validation(
+        table, names, chosen, scan, motion.reference, example, [*checks, _as_check(review)], review, untested
+    )
+
+
+def _averaged_frames(motion: Motion) -> list[int]:
+    """The frames that `register` averages into the faint parts of its reference, which shapes all other fields."""
+    others = [frame for frame in range(len(motion)) if frame != motion.reference_index]
+    fewest, most = settings_for(motion.options).pilots
+    return [others[place] for place in scattered(len(others), min(max(len(others) // 2, fewest), most))]
+
+
+def _untested(motion: Motion, signal: Array, techniques: Sequence[str]) -> dict[int, str]:
+    reasons = dict.fromkeys(_averaged_frames(motion), "our registration averages such frames into its reference")
+    reasons[motion.reference_index] = "it is the reference"
+    if any(name.endswith("surrogate") for name in techniques):
+        for frame in range(PRECURSOR_LAG):
+            reasons.setdefault(frame, "the surrogate techniques need two earlier frames")
+    if len(motion) - len(reasons) > 1:
+        reasons.setdefault(int(np.argmax(signal)), "it is the deepest breath in, which the paper does not test")
+    return dict(sorted(reasons.items()))
+
+
+def _as_check(review: RegistrationReview) -> Check:
+    frames = review.table()
+    failing = frames["frame"][~frames["passed"]]
+    names = "; ".join(check.name for check in review.checks if check.objects)
+    return Check(
+        "Frames whose registration does not pass",
+        "none",
+        float(len(failing)),
+        "pass" if review.passed else "FAIL",
+        "" if review.passed else f"{named_frames(failing)}: {names}",
+        frame=review.worst.frame,
+        required=True,
+    )
 
 
 class _Trial:
@@ -212,17 +275,17 @@ class _Trial:
         self,
         training: Training,
         plane: Plane,
+        reviewer: Reviewer,
         masks: Sequence[sitk.Image | None] | None,
-        landmarks: Sequence[ArrayLike | None] | None,
         modes: int | None,
     ) -> None:
         self._training, self._motion, self._plane, self._modes = training, training.motion, plane, modes
-        self._masks, self._landmarks = masks, landmarks
+        self._reviewer, self._masks = reviewer, masks
         self._grid = Grid.of(self._motion.reference)
         self._reference = voxels_of(self._motion.reference)
         self._lungs = self._lungs_of(self._motion.reference_index, self._motion.reference)
-        nodes = self._motion.grid.points()[training.body] + np.array(self._motion.grid.spacing) / 3
-        self._points = nodes[thinned(np.arange(len(nodes)), 5000)]
+        where = "in the reference" if self._lungs is None else "there"
+        self.why_no_lungs = f"no lungs could be outlined reliably {where}, and no mask was given"
 
     def _lungs_of(self, frame: int, image: sitk.Image) -> Array | None:
         if self._masks is not None and (mask := self._masks[frame]) is not None:
@@ -255,10 +318,9 @@ class _Trial:
         lungs = None if self._lungs is None else self._lungs_of(frame, image)
         return None if lungs is None else Surface(lungs, self._grid)
 
-    def rows(self, frame: int, names: Sequence[str]) -> list[dict[str, Any]]:
+    def rows(self, frame: int, names: Sequence[str], evidence: Evidence) -> list[dict[str, Any]]:
         image = self._motion.frames[frame]
         voxels, surface, rows = voxels_of(image), self._surface_of(frame, image), []
-        marks = [self._landmarks[n] for n in (self._motion.reference_index, frame)] if self._landmarks else [None]
         for name in (UNCORRECTED, *names):
             deformation = self._estimate(name, frame, image)
             row = {
@@ -266,16 +328,15 @@ class _Trial:
                 "technique": name,
                 "ncc": correlation(self._carried(self._reference, deformation), voxels),
                 "field_error_mm": self._field_error(deformation, frame),
+                **evidence.test(deformation).figures,
+                **self._reviewer.landmark_figures(frame, deformation),
             }
             if name != UNCORRECTED:
                 row["least_jacobian"] = jacobian(deformation.field, deformation.grid)[self._training.body].min()
-                row["inverse_consistency_mm"] = inverse_consistency(deformation, self._points).mean()
             if surface is not None and self._lungs is not None:
                 moved = Surface(self._carried(self._lungs, deformation), self._grid)
                 row["dice"] = overlap(moved.inside, surface.inside)
                 row["surface_mean_mm"], row["surface_rms_mm"], row["surface_p95_mm"] = moved.distance_to(surface)
-            if marks[0] is not None and marks[1] is not None:
-                row["landmark_error_mm"] = landmark_error(deformation, marks[0], marks[1]).mean()
             rows.append(row)
         return rows
 

@@ -171,17 +171,20 @@ def jacobian_image(deformation: Deformation) -> sitk.Image:
     return deformation.grid.image(jacobian(deformation.field, deformation.grid))
 
 
-def inverse_consistency(deformation: Deformation, points: ArrayLike) -> Array:
-    """How well a deformation's inverse field undoes it.
+def inverse_consistency(deformation: Deformation, points: ArrayLike, *, reverse: Deformation | None = None) -> Array:
+    """How well a registration the other way undoes a deformation.
 
     Args:
         deformation: From the reference to a frame.
         points: (n, 3) points of the reference, in LPS mm.
+        reverse: From that frame to the reference, registered separately. None takes the deformation's own inverse
+            field, which shows where it cannot be inverted, and nothing of its accuracy.
 
     Returns:
-        For each point, how many mm from its start it ends, when moved by the field and then by the inverse field.
+        For each point, how many mm from its start it ends, when moved by the one and then by the other.
 
     Raises:
         RespMotionError: If the points are not rows of three finite numbers.
     """
-    return np.linalg.norm(deformation.inverse.move_points(deformation.move_points(points)) - as_points(points), axis=-1)
+    back = deformation.inverse if reverse is None else reverse
+    return np.linalg.norm(back.move_points(deformation.move_points(points)) - as_points(points), axis=-1)
