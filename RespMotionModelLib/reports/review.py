@@ -137,7 +137,7 @@ def _pictures(motion: Motion, frame: int, point: Array) -> bytes:
     """A row for each plane through the point, all in the reference's coordinates."""
     grid, image, deformation = Grid.of(motion.reference), motion.frames[frame], motion[frame]
     planes: tuple[PlaneName, ...] = ("coronal", "sagittal") if grid.plane_axis is None else (grid.plane_name,)
-    figure, volumes = new_figure(10.5, 2.2 * len(planes) if len(planes) > 1 else 3.2), jacobian_image(deformation)
+    figure, volumes = new_figure(10.5, 1.9 * len(planes) if len(planes) > 1 else 3.2), jacobian_image(deformation)
     rows = figure.subplots(len(planes), 3, squeeze=False)
     for (before, after, jacobian), plane in zip(rows, planes, strict=True):
         section = Section(grid, plane, point)
@@ -146,11 +146,11 @@ def _pictures(motion: Motion, frame: int, point: Array) -> bytes:
         show(after, overlay(section.of(image, moved), reference), "After")
         show(jacobian, reference, "Jacobian")
         values = section.of(volumes)
-        colours = jacobian.imshow(values, cmap="RdBu_r", norm=TwoSlopeNorm(1, 0, 2), alpha=0.75)
+        colours = jacobian.imshow(values, cmap="RdBu_r", norm=TwoSlopeNorm(1, 0.5, 1.5), alpha=0.7)
         jacobian.imshow(np.where(values <= 0, 1, np.nan), cmap="autumn", vmin=0, vmax=1)
         for axes in (before, after, jacobian):
             _mark(axes, section, point, whole=axes is jacobian)
-    figure.colorbar(colours, ax=rows, label="Volume ratio; folds are yellow", aspect=30)
+    figure.colorbar(colours, ax=rows, label="Volume ratio; folds are yellow", aspect=30, extend="both")
     return as_png(figure)
 
 

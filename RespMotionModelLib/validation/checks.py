@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.grid import Array, Grid
 from .evidence import FEWEST_FEATURES
+from .measures import overlap
 
 Verdict = Literal["pass", "FAIL", "inconclusive", "not measured"]
 
@@ -67,10 +68,18 @@ def named_frames(frames: Iterable[int]) -> str:
     return f"frame{'s' * (len(numbers) > 1)} {', '.join(numbers[:_FRAMES_NAMED])}{rest}"
 
 
+def too_small_for_dice(inside: Array, grid: Grid) -> bool:
+    """Whether a shift by one voxel, which the other limits allow, takes a Boolean mask's Dice below its limit."""
+    padded = np.pad(inside, 1)
+    axes = [2 - axis for axis in range(3) if axis != grid.plane_axis]
+    return min(overlap(padded, np.roll(padded, 1, axis)) for axis in axes) < _LEAST_DICE
+
+
 class Checklist:
     """The checks of a table that has a row for each frame.
 
     `missing` says, for "landmarks" and for "masks", why a frame may lack their figures. The `reference` needs none.
+    An entry for "dice" says why that figure is not to be judged.
     """
 
     def __init__(self, table: Mapping[str, Array], grid: Grid, missing: Mapping[str, str], reference: int) -> None:
@@ -89,7 +98,7 @@ class Checklist:
             self._folding(),
             self._given("landmark_error_mm", voxel, missing["landmarks"]),
             self._given("surface_mean_mm", voxel, missing["masks"]),
-            self._dice(missing["masks"]),
+            self._dice(missing["masks"], missing.get("dice")),
         ]
 
     def _both(self, key: str) -> tuple[Array, Array]:
@@ -130,7 +139,9 @@ class Checklist:
         check = self._check(FIGURES[key], "at most", limits, found, before, found / limits, why)
         return _unless_met_anyway(check, before > limits)
 
-    def _dice(self, why: str) -> Check:
+    def _dice(self, why: str, unfit: str | None) -> Check:
+        if unfit:
+            return Check(FIGURES["dice"], "", np.nan, "not measured", unfit)
         found, before = self._both("dice")
         excess = (1 - found) / (1 - _LEAST_DICE)
         check = self._check(FIGURES["dice"], "at least", _LEAST_DICE, found, before, excess, why)

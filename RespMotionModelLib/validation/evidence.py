@@ -65,6 +65,8 @@ class Examiner:
         self.body = resample(region, self._coarse, self.nodes) > 0.5
         self.points = self.nodes.points()
         self.free = (np.arange(3) != full.plane_axis)[::-1]
+        self.inner = scipy.ndimage.minimum_filter(np.ones_like(self.body), 1 + 4 * self.free, mode="constant")
+        """The nodes away from the border, where tissue comes into view and leaves it."""
         low, high = intensity_range(self.reference)
         self._floor = np.float32((_FLOOR * (high - low)) ** 2 + 1e-20)
         self._mean, self._variance = self._moments(self.reference)
@@ -157,7 +159,7 @@ class Evidence:
         distances = _distances(field, self._reverse, examiner.free)
         candidates = examiner.body & (examiner.blurred(beaten, REGION_WIDTH / 4) > 0.3)
         medians = _ball_medians(distances * beaten, candidates, examiner)
-        return medians, examiner.blurred(distances * (beaten + np.float32(0.1) * known), _WINDOW)
+        return medians, examiner.blurred(distances * (beaten + np.float32(0.1) * known), _WINDOW) * examiner.inner
 
 
 def _distances(field: Array, other: Array, free: Array) -> Array:
@@ -176,8 +178,9 @@ def _ball_medians(values: Array, wanted: Array, examiner: Examiner) -> Array:
     reach = (REGION_WIDTH / 2 // steps * examiner.free).astype(int)
     offsets = np.argwhere(np.ones(2 * reach + 1, bool))
     offsets = offsets[_length((offsets - reach) * steps) <= REGION_WIDTH / 2]
-    padded, medians = np.pad(values, np.c_[reach, reach]), np.zeros_like(values)
-    starts, within = (np.ravel_multi_index(tuple(each.T), padded.shape) for each in (np.argwhere(wanted), offsets))
+    padded, medians = np.ascontiguousarray(np.pad(values, np.c_[reach, reach])), np.zeros_like(values)
+    strides = np.array(padded.strides) // padded.itemsize
+    starts, within = np.argwhere(wanted) @ strides, offsets @ strides
     blocks = np.array_split(starts, 1 + len(starts) // _BALLS_AT_ONCE)
     medians[wanted] = np.concatenate([np.median(padded.take(block[:, None] + within), axis=1) for block in blocks])
     return medians

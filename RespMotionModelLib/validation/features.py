@@ -52,6 +52,8 @@ class Features:
             patch[:] = scaled[_between(centre - self._radius, centre + self._radius)]
         self._patches -= self._patches.mean(axis=(1, 2, 3), keepdims=True)
         self._patches /= np.sqrt(np.sum(self._patches**2, axis=(1, 2, 3), keepdims=True)) + 1e-9
+        # A parabola through a lopsided peak misses its top, by as much in the reference itself as in a frame.
+        self._bias = self._search(scaled, _PEAK * self._free)
 
     def _scaled(self, voxels: Array) -> Array:
         low, high = self._range
@@ -87,21 +89,26 @@ class Features:
 
     def find(self, voxels: Array) -> Matches:
         """Search a frame on the same grid. A patch is kept if it matches well, and clearly best at one place."""
-        scaled, size = self._scaled(voxels), 2 * self._radius + 1
+        shifts = self._search(self._scaled(voxels), self._reach) - self._bias
+        found = np.isfinite(shifts[:, 0])
+        points, shifts = self.points[found], shifts[found, ::-1] @ self._grid.index_to_point[:3, :3].T
+        return _supported(Matches(points, shifts), self._steps[self._free].min())
+
+    def _search(self, scaled: Array, reach: Array) -> Array:
+        """Each patch's displacement in voxels along k, j and i, by NCC at every place in reach. NaN if in doubt."""
+        size = 2 * self._radius + 1
         box = list(map(_box_taps, scaled.shape, size))
         mean, square = apply_taps(scaled, *box), apply_taps(scaled * scaled, *box)
         weights = 1 / np.sqrt(np.prod(size, dtype=np.float32) * np.maximum(square - mean * mean, _FLOOR**2))
         shifts = np.full((len(self._centres), 3), np.nan)
         for n, (centre, patch) in enumerate(zip(self._centres, self._patches, strict=True)):
-            first = np.maximum(centre - self._reach, self._radius)
-            last = np.minimum(centre + self._reach, np.subtract(scaled.shape, 1) - self._radius)
+            first = np.maximum(centre - reach, self._radius)
+            last = np.minimum(centre + reach, np.subtract(scaled.shape, 1) - self._radius)
             window = scaled[_between(first - self._radius, last + self._radius)]
             scores = _correlated(window, patch) * weights[_between(first, last)]
             if (place := self._peak(scores)) is not None:
                 shifts[n] = first + place - centre
-        found = np.isfinite(shifts[:, 0])
-        points, shifts = self.points[found], shifts[found, ::-1] @ self._grid.index_to_point[:3, :3].T
-        return _supported(Matches(points, shifts), self._steps[self._free].min())
+        return shifts
 
     def _peak(self, scores: Array) -> Array | None:
         """The best place to a part of a voxel, by a parabola along each axis. None if it is in doubt."""

@@ -16,7 +16,7 @@ from ..core.kernels.warping import mask_on, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, report, reporting
 from ..errors import RespMotionError
-from .checks import FIGURES, Check, Checklist
+from .checks import FIGURES, Check, Checklist, too_small_for_dice
 from .evidence import Evidence, Examiner
 from .measures import Surface, landmark_error, overlap
 
@@ -135,6 +135,11 @@ class Reviewer:
                 ("masks", masks, self._contour),
             )
         }
+        if self._contour is not None:
+            inside, box = self._contour
+            around = self._around([box], 0)
+            if too_small_for_dice(mask_on(inside, box, around) > 0.5, self._grid):
+                self.missing["dice"] = "the structure is too few voxels across for Dice to mean much"
 
     def evidence(self, frame: int) -> Evidence:
         return Evidence(self._examiner, self._motion.frames.voxels(frame))
@@ -176,14 +181,18 @@ class Reviewer:
         spans = [np.flatnonzero(inside.any(axis=others))[[0, -1]] + (0, 1) for others in ((0, 1), (0, 2), (1, 2))]
         return inside[tuple(slice(*span) for span in spans[::-1])], grid.cropped(*np.transpose(spans))
 
+    def _around(self, boxes: Sequence[Grid], reach: float) -> Grid:
+        """The part of the frames' grid that holds these boxes, and `reach` mm around them."""
+        corners, size = self._grid.indices_at(np.vstack([box.padded().corners for box in boxes])), self._grid.size
+        margin = reach / np.array(self._grid.spacing) + _MASK_MARGIN
+        start = np.clip(np.floor(corners.min(axis=0) - margin), 0, np.subtract(size, 1))
+        return self._grid.cropped(start, np.clip(np.ceil(corners.max(axis=0) + margin), start + 1, size))
+
     def _contour_figures(self, frame: int, deformation: Deformation) -> dict[str, float]:
         if self._contour is None or frame == self._motion.reference_index or (drawn := self._mask_of(frame)) is None:
             return {}
         inside, box = self._contour
-        corners = self._grid.indices_at(np.vstack([box.padded().corners, drawn[1].padded().corners]))
-        margin = np.linalg.norm(deformation.field, axis=-1).max() / np.array(self._grid.spacing) + _MASK_MARGIN
-        start = np.clip(np.floor(corners.min(axis=0) - margin), 0, np.subtract(self._grid.size, 1))
-        grid = self._grid.cropped(start, np.clip(np.ceil(corners.max(axis=0) + margin), start + 1, self._grid.size))
+        grid = self._around([box, drawn[1]], np.linalg.norm(deformation.field, axis=-1).max())
         still, own = mask_on(inside, box, grid), Surface(mask_on(*drawn, grid), grid)
         moved = warp(still, grid, grid, deformation.inverse.field, deformation.inverse.grid)
         figures = {}
