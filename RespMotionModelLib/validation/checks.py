@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..core.grid import Array, Grid
-from .evidence import FEWEST_FEATURES
+from .evidence import FEWEST_FEATURES, MOST_UNMATCHED
 from .measures import overlap
 
 Verdict = Literal["pass", "FAIL", "inconclusive", "not measured"]
@@ -16,6 +16,7 @@ FIGURES = {
     "feature_error_mm": "Matched features (mm)",
     "inverse_consistency_mm": "Inverse consistency (mm)",
     "regional_error_mm": "Worst region (mm)",
+    "unmatched_percent": "Unmatched tissue (%)",
     "landmark_error_mm": "Landmark error (mm)",
     "surface_mean_mm": "Contour distance, mean (mm)",
     "dice": "Contour Dice",
@@ -88,12 +89,13 @@ class Checklist:
         """For each frame, the largest of its figures over their limits: above 1 if it fails."""
         voxel = max(step for axis, step in enumerate(grid.spacing) if axis != grid.plane_axis)
         few = f"fewer than {FEWEST_FEATURES} features could be matched"
-        unmatched = "the registration the other way matched no tissue"
+        lost = "the registration the other way matched no tissue"
         self.motion_left = self._motion_left()
         self.checks = [
             self._automatic("feature_error_mm", voxel, few),
-            self._automatic("inverse_consistency_mm", voxel, unmatched),
-            self._regional(max(voxel, _LEAST_REGIONAL["volume" if grid.plane_axis is None else "planes"]), unmatched),
+            self._automatic("inverse_consistency_mm", voxel, lost),
+            self._regional(max(voxel, _LEAST_REGIONAL["volume" if grid.plane_axis is None else "planes"]), lost),
+            self._unmatched(),
             self.motion_left,
             self._folding(),
             self._given("landmark_error_mm", voxel, missing["landmarks"]),
@@ -117,6 +119,10 @@ class Checklist:
             FIGURES["regional_error_mm"], "at most", limit, found, before, found / limit, why, required=True
         )
 
+    def _unmatched(self) -> Check:
+        (found, before), name = self._both("unmatched_percent"), FIGURES["unmatched_percent"]
+        return self._check(name, "at most", MOST_UNMATCHED, found, before, found / MOST_UNMATCHED, "", required=True)
+
     def _motion_left(self) -> Check:
         """In the frame that moves most. This fails a shrunken field even where the breathing is shallow."""
         found, before = self._both("inverse_consistency_mm")
@@ -129,8 +135,7 @@ class Checklist:
     def _folding(self) -> Check:
         found = self._table["least_smoothed_jacobian"]
         excess = np.where(found <= 0, 2 - found, 1 - found)
-        why = "no body was found"
-        return self._check("Least smoothed Jacobian", "above", 0, found, 1, excess, why, required=True, ranks=False)
+        return self._check("Least smoothed Jacobian", "above", 0, found, 1, excess, "", required=True, ranks=False)
 
     def _given(self, key: str, voxel: float, why: str) -> Check:
         found, before = self._both(key)

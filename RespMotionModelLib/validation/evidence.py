@@ -22,6 +22,7 @@ from ..registration.region import around_body
 from .features import Features
 
 FEWEST_FEATURES = 6
+MOST_UNMATCHED = 70.0  # per cent of a region; vessels that leave a plane come to 50
 REGION_WIDTH = 30.0
 """The diameter in mm of the balls over which a regional error is taken."""
 
@@ -35,6 +36,8 @@ _WINDOW = 7.0  # mm; the sigma of the local NCC
 _FLOOR = 0.01  # of the intensity range; the least local SD
 _GOOD_NCC, _BETTER = 0.7, 2.0  # the reverse registration prevails with this NCC, and a mismatch this many times less
 _CHANCE = 0.02  # of NCC, which a registration gains by fitting the noise
+_TISSUE_PERCENTILE = 60  # of the body's brightness, which stands for soft tissue
+_BRIGHT, _DARK = 0.7, 0.5  # of that
 _SLIDE_BLUR = 5.0  # mm; the sigma that smooths out the steps which a grid cuts into a sliding surface
 
 
@@ -62,7 +65,8 @@ class Examiner:
         self.reference = np.ascontiguousarray(voxels[self._box])
         self.features = Features(self.reference, self.grid, region[self._box])
         self.nodes = self.grid.coarsened(_NODE_SPACING)
-        self.body = resample(region, self._coarse, self.nodes) > 0.5
+        inside = resample(region, self._coarse, self.nodes)
+        self.body = inside >= 0.5 * inside.max()
         self.points = self.nodes.points()
         self.free = (np.arange(3) != full.plane_axis)[::-1]
         self.inner = scipy.ndimage.minimum_filter(np.ones_like(self.body), 1 + 4 * self.free, mode="constant")
@@ -70,6 +74,7 @@ class Examiner:
         low, high = intensity_range(self.reference)
         self._floor = np.float32((_FLOOR * (high - low)) ** 2 + 1e-20)
         self._mean, self._variance = self._moments(self.reference)
+        self._brightness = self._relative(self.reference)
 
     def shrunk(self, voxels: Array) -> Array:
         return np.ascontiguousarray(shrink(voxels, self._coarse.shape)[self._box])
@@ -90,9 +95,31 @@ class Examiner:
         normal = self.grid.axes[:, self.grid.plane_axis].astype(np.float32)
         return shifts - (shifts @ normal)[..., None] * normal
 
-    def local_ncc(self, frame: Array, field: Array) -> Array:
-        """At each node, how well the frame matches the reference when brought back by a field on `nodes`."""
-        back = warp(frame, self.grid, self.grid, field, self.nodes)
+    def brought_back(self, frame: Array, field: Array) -> Array:
+        return warp(frame, self.grid, self.grid, field, self.nodes)
+
+    def in_view(self, field: Array) -> Array:
+        """The nodes of the body that a field keeps within the images."""
+        return self.body & self.grid.contains(self.points + field)
+
+    def unmatched(self, back: Array, field: Array) -> Array:
+        """The share of the region around each node, in per cent, that is tissue in one image and dark in the other.
+
+        Registration evens out local brightness, so it can leave lung over liver, and do so both ways alike.
+        """
+        brightness = self._relative(back)
+        high, low = np.maximum(brightness, self._brightness), np.minimum(brightness, self._brightness)
+        apart = self.in_view(field) & (high > _BRIGHT) & (low < _DARK * np.minimum(high, 1))
+        return 100 * self.blurred(apart, REGION_WIDTH / 4)
+
+    def _relative(self, voxels: Array) -> Array:
+        """The brightness at each node, from 0 for air to 1 for soft tissue."""
+        values = shrink(voxels, self.nodes.shape)
+        air, tissue = np.percentile(values, 2), np.percentile(values[self.body], _TISSUE_PERCENTILE)
+        return (values - air) / max(tissue - air, np.sqrt(self._floor))
+
+    def local_ncc(self, back: Array) -> Array:
+        """At each node, how well a frame that was brought back matches the reference."""
         mean, variance = self._moments(back)
         return (self._local(back * self.reference) - mean * self._mean) / np.sqrt(variance) / np.sqrt(self._variance)
 
@@ -124,38 +151,46 @@ class Evidence:
         self._examiner, self._voxels = examiner, examiner.shrunk(voxels)
         self._matches = examiner.features.find(self._voxels)
         self._reverse = examiner.reverse_field(self._voxels)
-        self._reverse_ncc = examiner.local_ncc(self._voxels, self._reverse)
-        in_view = examiner.grid.contains(examiner.points + self._reverse)
-        self._known = examiner.body & in_view & (self._reverse_ncc > _GOOD_NCC)
-        self._uncorrected_regional_error = float(self._regional_errors(0 * self._reverse)[0].max())
+        self._reverse_ncc = examiner.local_ncc(examiner.brought_back(self._voxels, self._reverse))
+        self._known = examiner.in_view(self._reverse) & (self._reverse_ncc > _GOOD_NCC)
+        still = np.zeros_like(self._reverse)
+        self._uncorrected_regional_error = float(self._regional_errors(self._voxels, still)[0].max())
+        self._uncorrected_unmatched = float(examiner.unmatched(self._voxels, still).max())
 
     def test(self, deformation: Deformation) -> Findings:
         """Hold a field against the evidence. A figure that could not be taken is left out."""
         examiner, (points, shifts) = self._examiner, self._matches
         field = examiner.in_plane(resample_field(deformation.field, deformation.grid, examiner.nodes))
-        figures: dict[str, float] = {"features": len(points)}
+        back = examiner.brought_back(self._voxels, field)
+        unmatched = examiner.unmatched(back, field)
+        figures = {
+            "features": len(points),
+            "unmatched_percent": float(unmatched.max()),
+            "uncorrected_unmatched_percent": self._uncorrected_unmatched,
+            "least_smoothed_jacobian": float(
+                examiner.blurred(jacobian(field, examiner.nodes), _SLIDE_BLUR)[examiner.body].min()
+            ),
+        }
         if len(points) >= FEWEST_FEATURES:
             claimed = examiner.in_plane(sample(deformation.field, deformation.grid, points))
             figures |= _where_it_moves("feature_error_mm", claimed, shifts)
-        regional, suspicion = self._regional_errors(field)
+        regional, suspicion = self._regional_errors(back, field)
         if self._known.any():
             figures |= _where_it_moves("inverse_consistency_mm", field[self._known], self._reverse[self._known])
             figures["regional_error_mm"] = float(regional.max())
             figures["uncorrected_regional_error_mm"] = self._uncorrected_regional_error
-        if examiner.body.any():
-            volumes = examiner.blurred(jacobian(field, examiner.nodes), _SLIDE_BLUR)
-            figures["least_smoothed_jacobian"] = float(volumes[examiner.body].min())
-        worst = np.unravel_index(np.argmax((regional + suspicion) * examiner.body + examiner.body), regional.shape)
+        doubt = regional + suspicion + unmatched * (unmatched > MOST_UNMATCHED)
+        worst = np.unravel_index(np.argmax(np.where(examiner.body, doubt, -1)), doubt.shape)
         return Findings(figures, examiner.points[worst], float(_length(field[worst] - self._reverse[worst])))
 
-    def _regional_errors(self, field: Array) -> tuple[Array, Array]:
+    def _regional_errors(self, back: Array, field: Array) -> tuple[Array, Array]:
         """Around each node, the median and a mean of the distance from the reverse registration.
 
         A distance counts only where that registration fits the images well, and clearly better than the field does.
         The mean gives a little weight to the others, so that it has a largest value in a good field too.
         """
         examiner, rival, known = self._examiner, self._reverse_ncc, self._known
-        beaten = known & (1 - examiner.local_ncc(self._voxels, field) > _BETTER * (1 - rival) + _CHANCE)
+        beaten = known & (1 - examiner.local_ncc(back) > _BETTER * (1 - rival) + _CHANCE)
         distances = _distances(field, self._reverse, examiner.free)
         candidates = examiner.body & (examiner.blurred(beaten, REGION_WIDTH / 4) > 0.3)
         medians = _ball_medians(distances * beaten, candidates, examiner)

@@ -19,7 +19,7 @@ _MOST_FEATURES = 600
 _CLOSEST = 5.0  # mm; the smallest cell that holds one feature
 _FLOOR = 0.01  # of the intensity range; the least SD that a patch is taken to have
 _LEAST_NCC = 0.6
-_RIVAL = 1.5  # times the best match's mismatch, 1 - NCC, that every other place must have
+_RIVAL = {2: 1.5, 3: 2.0}  # times the best match's 1 - NCC that every other place must have; a plane has few to spare
 _PEAK = 2  # voxels around the best match that are the same place
 _NEIGHBOURS, _ALIKE = 8, 2  # of a match's nearest, how many must have moved as it did
 _STRAIN = 0.15  # mm by which two that moved alike may differ, for each mm between them, beyond one voxel
@@ -122,7 +122,7 @@ class Features:
             before, after = scores[tuple(at - step)], scores[tuple(at + step)]
             place[axis] += 0.5 * (after - before) / max(2 * best - before - after, 1e-6)
         scores[_between(np.maximum(at - _PEAK, 0), at + _PEAK)] = -1
-        return place if 1 - scores.max() > _RIVAL * (1 - best) else None
+        return place if 1 - scores.max() > _RIVAL[self._free.sum()] * (1 - best) else None
 
 
 def _supported(matches: Matches, voxel: float) -> Matches:

@@ -34,6 +34,7 @@ def test_measures_of_a_known_stretch():
     stretch = rmm.Deformation(grid.points() * (0, 0, 0.5), grid)
     np.testing.assert_allclose(array(rmm.jacobian_image(stretch)), 1.5, rtol=1e-5)
     np.testing.assert_allclose(rmm.landmark_error(stretch, [[0, 0, 10]], [[3, 0, 19]]), 5)
+    np.testing.assert_allclose(rmm.inverse_consistency(stretch, [[0, 0, 8]], reverse=stretch), 10, rtol=1e-5)
     folded = rmm.Deformation(-2 * np.clip(grid.points(), -8, 8) * (0, 0, 1), grid)
     assert (
         rmm.inverse_consistency(stretch, [[0, 0, 5]])
