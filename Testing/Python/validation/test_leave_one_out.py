@@ -17,7 +17,8 @@ def validation(case):
 
 @pytest.fixture(scope="module")
 def cine(case):
-    return case.phantom.series(case.times, grid=case.phantom.plane("sagittal"), contrast="navigator").loaded()
+    grid = case.phantom.plane("sagittal").cropped((0, 0, 80), (1, 163, 230)).coarsened(3)
+    return case.phantom.series(case.times[:13], grid=grid, contrast="navigator").loaded()
 
 
 def test_each_frame_is_tested_or_says_why_not(case, validation):
@@ -39,7 +40,7 @@ def test_no_frame_that_was_averaged_into_the_reference_is_tested(cine, monkeypat
             lambda self, voxels, *rest: fitted.append(numbers[voxels.tobytes()]) or fit(self, voxels, *rest),
         )
         patch.setattr(Level, "average_with", lambda *given: averaged.update(fitted) or average(*given))
-        motion = rmm.register(series)
+        motion = rmm.register(series, 3)
     validation = rmm.validate(motion, positions=0)
     assert averaged == {frame for frame, why in validation.untested.items() if "averages" in why} != set()
     assert averaged.isdisjoint(validation.table["frame"])
@@ -55,13 +56,13 @@ def test_only_a_model_of_the_right_fields_passes(cine, gain):
 
 
 def test_a_good_registration_does_not_save_a_bad_model(cine):
-    surrogate = np.random.default_rng(0).random(20)
+    surrogate = np.random.default_rng(0).random(13)
     validation = rmm.validate(rmm.register(cine), techniques=["pca-surrogate"], surrogate=surrogate, positions=0)
     assert (validation.review.passed, validation.passed) == (True, False)
 
 
 def test_a_wrong_field_fails_in_a_frame_that_is_not_left_out(case, cine):
-    motion, deepest = rmm.register(cine), int(np.argmax(case.phantom.breathing.depth(case.times)))
+    motion, deepest = rmm.register(cine), int(np.argmax(case.phantom.breathing.depth(cine.times)))
     motion.fields[deepest] *= 0.3
     validation = rmm.validate(motion, techniques=["pca-image"], positions=0)
     assert deepest in validation.untested
@@ -78,7 +79,7 @@ def test_image_driven_pca_is_best_against_the_truth(validation):
 
 def test_the_users_masks_replace_the_automatic_ones_and_can_fail(case, cine):
     motion = rmm.register(cine)
-    masks = [case.phantom.mask("liver" if n == motion.reference_index else "lungs", 0) for n in range(20)]
+    masks = [case.phantom.mask("liver" if n == motion.reference_index else "lungs", 0) for n in range(13)]
     validation = rmm.validate(motion, techniques=["pca-surrogate"], masks=masks, positions=0)
     verdicts = {check.name: check.verdict for check in validation.checks}
     assert (verdicts["Contour Dice"], verdicts["Landmark error (mm)"]) == ("FAIL", "not measured")

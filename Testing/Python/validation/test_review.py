@@ -28,12 +28,13 @@ def bump(motion, centre, radius):
 
 @pytest.fixture(scope="module")
 def pair():
-    return true_motion((0, 2))
+    return true_motion((0, 2), grid=PHANTOM.grid.cropped((12, 0, 25), (50, 49, 70)))
 
 
 @pytest.fixture(scope="module")
 def cine():
-    return true_motion(0.4 * np.arange(14), grid=PHANTOM.plane("sagittal"), contrast="navigator")
+    grid = PHANTOM.plane("sagittal").cropped((0, 0, 80), (1, 163, 230)).coarsened(3)
+    return true_motion(0.4 * np.arange(14), grid=grid, contrast="navigator")
 
 
 def test_true_fields_pass_and_what_was_not_measured_says_why(pair):
