@@ -23,12 +23,13 @@ FIGURES = {
 }
 """The figures that are checked. Each has a column "uncorrected_..." beside its own."""
 
-_RESOLUTION = 2.5  # mm; the matched features and the reverse registration can tell no smaller error from their own
+_RESOLUTION = {"feature_error_mm": 3.0, "inverse_consistency_mm": 2.5}  # smaller errors may be the evidence's own
 _TOLERANCE = (2.0, 3.0)  # mm; TG-132 puts its tolerance, the largest voxel dimension, at about this
 _OWN_ERROR, _OWN_REGIONAL_ERROR = 0.15, 0.25  # of the motion; the evidence is less sure in a deep breath
 _LEAST_REGIONAL = {"volume": 5.0, "planes": 7.5}  # mm; what passes through a plane seems to move within it
 _LEAST_MOTION, _MOST_LEFT = 2.0, 0.6  # mm, and a part of that
 _LEAST_DICE = 0.8
+_MASK_NOISE = 0.6  # of the strictest limit on contours
 _FRAMES_NAMED = 6
 
 
@@ -69,6 +70,15 @@ def named_frames(frames: Iterable[int]) -> str:
     return f"frame{'s' * (len(numbers) > 1)} {', '.join(numbers[:_FRAMES_NAMED])}{rest}"
 
 
+def _largest_voxel(grid: Grid) -> float:
+    return max(step for axis, step in enumerate(grid.spacing) if axis != grid.plane_axis)
+
+
+def mask_noise_limit(grid: Grid) -> float:
+    """The mean mm by which automatic masks may disagree with the images, and still leave room under the limit."""
+    return _MASK_NOISE * max(_TOLERANCE[0], _largest_voxel(grid) / 2)
+
+
 def too_small_for_dice(inside: Array, grid: Grid) -> bool:
     """Whether a shift by one voxel, which the other limits allow, takes a Boolean mask's Dice below its limit."""
     padded = np.pad(inside, 1)
@@ -87,7 +97,7 @@ class Checklist:
         self._table, self._frames, self._reference = table, table["frame"], reference
         self.excess = np.zeros(len(self._frames))
         """For each frame, the largest of its figures over their limits: above 1 if it fails."""
-        voxel = max(step for axis, step in enumerate(grid.spacing) if axis != grid.plane_axis)
+        voxel = _largest_voxel(grid)
         few = f"fewer than {FEWEST_FEATURES} features could be matched"
         lost = "the registration the other way matched no tissue"
         self.motion_left = self._motion_left()
@@ -108,7 +118,7 @@ class Checklist:
 
     def _automatic(self, key: str, voxel: float, why: str) -> Check:
         found, before = self._both(key)
-        limits = np.clip(before / 2, max(_RESOLUTION, 2 / 3 * voxel), max(voxel, _TOLERANCE[1]))
+        limits = np.clip(before / 2, max(_RESOLUTION[key], 2 / 3 * voxel), max(voxel, _TOLERANCE[1]))
         limits = np.fmax(limits, _OWN_ERROR * self._table["uncorrected_inverse_consistency_mm"])
         return self._check(FIGURES[key], "at most", limits, found, before, found / limits, why, required=True)
 

@@ -79,14 +79,14 @@ class Examiner:
     def shrunk(self, voxels: Array) -> Array:
         return np.ascontiguousarray(shrink(voxels, self._coarse.shape)[self._box])
 
-    def reverse_field(self, frame: Array) -> Array:
-        """Register the reference to the frame, from rest, and invert that. The result is on `nodes`."""
+    def registered_back(self, frame: Array) -> Deformation:
+        """From the frame to the reference, registered from rest."""
         small = self.grid
         while small.count > _REVERSE_VOXELS and self.grid.plane_axis is None:
             small = self.grid.coarsened(1.1 * min(small.spacing))
         fixed, moving = shrink(frame, small.shape), shrink(self.reference, small.shape)
         registration = Registration(fixed, small, around_body(fixed, small))
-        return inverse_field(registration.fit(moving), registration.nodes, self.nodes)
+        return Deformation(registration.fit(moving), registration.nodes)
 
     def in_plane(self, shifts: Array) -> Array:
         """Displacements without the part that separate planes cannot show."""
@@ -150,12 +150,17 @@ class Evidence:
     def __init__(self, examiner: Examiner, voxels: Array) -> None:
         self._examiner, self._voxels = examiner, examiner.shrunk(voxels)
         self._matches = examiner.features.find(self._voxels)
-        self._reverse = examiner.reverse_field(self._voxels)
+        self._back = examiner.registered_back(self._voxels)
+        self._reverse = inverse_field(self._back.field, self._back.grid, examiner.nodes)
         self._reverse_ncc = examiner.local_ncc(examiner.brought_back(self._voxels, self._reverse))
         self._known = examiner.in_view(self._reverse) & (self._reverse_ncc > _GOOD_NCC)
         still = np.zeros_like(self._reverse)
         self._uncorrected_regional_error = float(self._regional_errors(self._voxels, still)[0].max())
         self._uncorrected_unmatched = float(examiner.unmatched(self._voxels, still).max())
+
+    def carried(self, voxels: Array, grid: Grid) -> Array:
+        """Voxels of the reference state as they lie in the frame, according to the registration the other way."""
+        return warp(voxels, grid, grid, self._back.field, self._back.grid)
 
     def test(self, deformation: Deformation) -> Findings:
         """Hold a field against the evidence. A figure that could not be taken is left out."""

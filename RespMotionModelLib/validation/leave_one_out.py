@@ -23,7 +23,7 @@ from ..model.techniques import PRECURSOR_LAG, Surrogate, Training
 from ..options import Criterion, PlaneName, TechniqueName, ValidateOptions
 from ..registration.settings import settings_for
 from ..tracking.planes import Plane
-from .checks import FIGURES, Check, Checklist, named_frames
+from .checks import FIGURES, Check, Checklist, mask_noise_limit, named_frames
 from .evidence import Evidence
 from .lungs import lung_share
 from .measures import Surface, correlation, overlap
@@ -229,7 +229,8 @@ def validate(
     checklist = Checklist(as_columns(judged, COLUMNS), motion.frames.grid, missing, motion.reference_index)
     checks = [replace(check, required=True) if check is checklist.motion_left else check for check in checklist.checks]
     scan = trial.scan(tested[:: -(-len(tested) // _SCAN_FRAMES)], positions, portion(progress, 0.9, 1))
-    example = trial.example(tested[int(np.argmax(training.signal[tested]))], names[-1])
+    deepest = int(np.argmax(training.signal[tested]))
+    example = trial.example(tested[deepest], names[-1], with_lungs="dice" in judged[deepest])
     return Validation(
         table, names, chosen, scan, motion.reference, example, [*checks, _as_check(review)], review, untested
     )
@@ -284,8 +285,8 @@ class _Trial:
         self._grid = Grid.of(self._motion.reference)
         self._reference = voxels_of(self._motion.reference)
         self._lungs = self._lungs_of(self._motion.reference_index, self._motion.reference)
-        where = "in the reference" if self._lungs is None else "there"
-        self.why_no_lungs = f"no lungs could be outlined reliably {where}, and no mask was given"
+        where = " in the reference" if self._lungs is None else ""
+        self.why_no_lungs = f"no lungs could be outlined reliably{where}, and no mask was given"
 
     def _lungs_of(self, frame: int, image: sitk.Image) -> Array | None:
         if self._masks is not None and (mask := self._masks[frame]) is not None:
@@ -318,9 +319,19 @@ class _Trial:
         lungs = None if self._lungs is None else self._lungs_of(frame, image)
         return None if lungs is None else Surface(lungs, self._grid)
 
+    def _masks_agree(self, frame: int, surface: Surface, evidence: Evidence) -> bool:
+        """Whether the two masks outline the same tissue. A user's are taken on trust."""
+        pair = (frame, self._motion.reference_index)
+        if self._lungs is None or (self._masks is not None and any(self._masks[each] is not None for each in pair)):
+            return True
+        carried = Surface(evidence.carried(self._lungs, self._grid), self._grid)
+        return carried.distance_to(surface).mean <= mask_noise_limit(self._grid)
+
     def rows(self, frame: int, names: Sequence[str], evidence: Evidence) -> list[dict[str, Any]]:
         image = self._motion.frames[frame]
         voxels, surface, rows = voxels_of(image), self._surface_of(frame, image), []
+        if surface is not None and not self._masks_agree(frame, surface, evidence):
+            surface = None
         for name in (UNCORRECTED, *names):
             deformation = self._estimate(name, frame, image)
             row = {
@@ -366,10 +377,10 @@ class _Trial:
             "field_error_mm": means,
         }
 
-    def example(self, frame: int, name: str) -> Example:
+    def example(self, frame: int, name: str, *, with_lungs: bool) -> Example:
         image = self._motion.frames[frame]
         deformation, surface = self._estimate(name, frame, image), self._surface_of(frame, image)
-        if surface is None or self._lungs is None:
+        if surface is None or self._lungs is None or not with_lungs:
             return Example(frame, image, deformation, None)
         before, after = (Surface(lungs, self._grid) for lungs in (self._lungs, self._carried(self._lungs, deformation)))
         points = surface.points[thinned(np.arange(len(surface.points)), 40_000)]
