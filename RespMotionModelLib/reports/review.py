@@ -76,7 +76,9 @@ def _page(review: RegistrationReview, target: Array | None) -> Page:
         "Checks",
         f"{len(motion)} frames of {motion.frames.grid}, with frame {motion.reference_index} as the reference. Each "
         "field is held against features that were matched without it, and against a registration the other way. "
-        "Every frame must meet the limits, which follow AAPM TG-132. The worst frame is shown.",
+        "Every frame must meet the limits, which extend those of AAPM TG-132. The worst frame is shown."
+        + " Only the region that was registered is reviewed."
+        * (motion.region is not None),
     )
     add_checks(page, review.checks)
     _add_frames(page, review)

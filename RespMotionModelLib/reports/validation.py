@@ -40,8 +40,8 @@ def _page(validation: Validation) -> Page:
     page.verdict(summary(validation.checks), passed=validation.passed)
     page.section(
         "Checks",
-        f"Each left-out frame's estimate by {main} must meet the limits, which follow AAPM TG-132. The worst frame is "
-        "shown. The contours are the lungs, unless other masks were given.",
+        f"Each left-out frame's estimate by {main} must meet the limits, which extend those of AAPM TG-132. The "
+        "worst frame is shown. The contours are the lungs, unless other masks were given.",
     )
     add_checks(page, validation.checks)
     page.section("Frames that were not left out", "Their registration was reviewed all the same.")
