@@ -1,0 +1,240 @@
+"""What the images say of a frame's motion, and how far a field is from that.
+
+The evidence is gathered without the field that it will test, so one frame's evidence serves any number of fields.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from ..core.body import find_body
+from ..core.deformation import Deformation
+from ..core.grid import Array, Grid
+from ..core.images import intensity_range, voxels_of
+from ..core.kernels.filters import shrink, smooth
+from ..core.kernels.inversion import inverse_field
+from ..core.kernels.jacobian import jacobian
+from ..core.kernels.warping import resample, resample_field, sample, warp
+from ..core.motion import Motion
+from ..registration.engine import Registration
+from ..registration.region import around_body
+from .features import Features
+
+FEWEST_FEATURES = 6
+MOST_UNMATCHED = 70.0  # per cent of a region; vessels that leave a plane come to 50
+REGION_WIDTH = 30.0
+"""The diameter in mm of the balls over which a regional error is taken."""
+
+_SPACING = {"volume": 2.5, "planes": 1.5}  # mm, at which the images are compared
+_MARGIN = 25.0  # mm around the body that are kept
+_REVERSE_VOXELS = 500_000
+_NODE_SPACING = 5.0  # mm between the points at which fields are compared
+_MOVING_SHARE, _FEWEST_MOVING = 0.1, 10  # of the points, those that count as where the tissue moves
+_BALLS_AT_ONCE = 10_000
+_WINDOW = 7.0  # mm; the sigma of the local NCC
+_FLOOR = 0.01  # of the intensity range; the least local SD
+_GOOD_NCC, _BETTER = 0.7, 2.0  # the reverse registration prevails with this NCC, and a mismatch this many times less
+_CHANCE = 0.02  # of NCC, which a registration gains by fitting the noise
+_TISSUE_PERCENTILE = 60  # of the body's brightness, which stands for soft tissue
+_BRIGHT, _DARK = 0.7, 0.5  # of that
+_SLIDE_BLUR = 5.0  # mm; the sigma that smooths out the steps which a grid cuts into a sliding surface
+
+
+class Findings(NamedTuple):
+    """A field's figures by name, the LPS point where it departs most from the evidence, and by how many mm."""
+
+    figures: dict[str, float]
+    place: Array
+    distance: float
+
+
+class Examiner:
+    """What the frames of a motion share. Its methods may run on several threads."""
+
+    def __init__(self, motion: Motion) -> None:
+        full = Grid.of(motion.reference)
+        self._coarse = full.coarsened(_SPACING["volume" if full.plane_axis is None else "planes"])
+        voxels = shrink(voxels_of(motion.reference), self._coarse.shape)
+        body = find_body(voxels, self._coarse)
+        region = resample(*body, self._coarse) > 0.5
+        if motion.region is not None and motion.region.any():
+            limited = region & (resample(motion.region, motion.grid, self._coarse) > 0.5)
+            region = limited if limited.any() else region
+        self._box, self.grid = _around(region, self._coarse)
+        self.reference = np.ascontiguousarray(voxels[self._box])
+        self.features = Features(self.reference, self.grid, region[self._box])
+        self.nodes = self.grid.coarsened(_NODE_SPACING)
+        inside = resample(region, self._coarse, self.nodes)
+        self.body = inside >= 0.5 * inside.max()
+        self.points = self.nodes.points()
+        self.free = (np.arange(3) != full.plane_axis)[::-1]
+        self.inner = scipy.ndimage.minimum_filter(np.ones_like(self.body), 1 + 4 * self.free, mode="constant")
+        """The nodes away from the border, where tissue comes into view and leaves it."""
+        low, high = intensity_range(self.reference)
+        self._floor = np.float32((_FLOOR * (high - low)) ** 2 + 1e-20)
+        self._mean, self._variance = self._moments(self.reference)
+        self._brightness = self._relative(self.reference)
+
+    def shrunk(self, voxels: Array) -> Array:
+        return np.ascontiguousarray(shrink(voxels, self._coarse.shape)[self._box])
+
+    def registered_back(self, frame: Array) -> Deformation:
+        """From the frame to the reference, registered from rest."""
+        small = self.grid
+        while small.count > _REVERSE_VOXELS and self.grid.plane_axis is None:
+            small = self.grid.coarsened(1.1 * min(small.spacing))
+        fixed, moving = shrink(frame, small.shape), shrink(self.reference, small.shape)
+        registration = Registration(fixed, small, around_body(fixed, small))
+        return Deformation(registration.fit(moving), registration.nodes)
+
+    def in_plane(self, shifts: Array) -> Array:
+        """Displacements without the part that separate planes cannot show."""
+        if self.grid.plane_axis is None:
+            return shifts
+        normal = self.grid.axes[:, self.grid.plane_axis].astype(np.float32)
+        return shifts - (shifts @ normal)[..., None] * normal
+
+    def brought_back(self, frame: Array, field: Array) -> Array:
+        return warp(frame, self.grid, self.grid, field, self.nodes)
+
+    def in_view(self, field: Array) -> Array:
+        """The nodes of the body that a field keeps within the images."""
+        return self.body & self.grid.contains(self.points + field)
+
+    def unmatched(self, back: Array, field: Array) -> Array:
+        """The share of the region around each node, in per cent, that is tissue in one image and dark in the other.
+
+        Registration evens out local brightness, so it can leave lung over liver, and do so both ways alike.
+        """
+        brightness = self._relative(back)
+        high, low = np.maximum(brightness, self._brightness), np.minimum(brightness, self._brightness)
+        apart = self.in_view(field) & (high > _BRIGHT) & (low < _DARK * np.minimum(high, 1))
+        return 100 * self.blurred(apart, REGION_WIDTH / 4)
+
+    def _relative(self, voxels: Array) -> Array:
+        """The brightness at each node, from 0 for air to 1 for soft tissue."""
+        values = shrink(voxels, self.nodes.shape)
+        air, tissue = np.percentile(values, 2), np.percentile(values[self.body], _TISSUE_PERCENTILE)
+        return (values - air) / max(tissue - air, np.sqrt(self._floor))
+
+    def local_ncc(self, back: Array) -> Array:
+        """At each node, how well a frame that was brought back matches the reference."""
+        mean, variance = self._moments(back)
+        return (self._local(back * self.reference) - mean * self._mean) / np.sqrt(variance) / np.sqrt(self._variance)
+
+    def blurred(self, values: Array, sigma: float) -> Array:
+        """Values at the nodes, smoothed by `sigma` mm within the planes or the volume."""
+        return smooth(values, sigma * self.free / np.array(self.nodes.spacing[::-1]))
+
+    def _local(self, values: Array) -> Array:
+        return smooth(values, _WINDOW * self.free / np.array(self.grid.spacing[::-1]), self.nodes.shape)
+
+    def _moments(self, voxels: Array) -> tuple[Array, Array]:
+        mean = self._local(voxels)
+        return mean, np.maximum(self._local(voxels * voxels) - mean * mean, 0) + self._floor
+
+
+def _around(region: Array, grid: Grid) -> tuple[tuple[slice, ...], Grid]:
+    """The box that holds a region and a margin, as array slices and as a grid."""
+    (tight,) = scipy.ndimage.find_objects(region.astype(np.uint8))
+    margin = np.ceil(_MARGIN / np.array(grid.spacing[::-1])).astype(int) + 4
+    start = np.maximum([each.start for each in tight] - margin, 0)
+    stop = np.minimum([each.stop for each in tight] + margin, grid.shape)
+    return tuple(map(slice, start, stop)), grid.cropped(start[::-1], stop[::-1])
+
+
+class Evidence:
+    """One frame's matched features, and its registration the other way."""
+
+    def __init__(self, examiner: Examiner, voxels: Array) -> None:
+        self._examiner, self._voxels = examiner, examiner.shrunk(voxels)
+        self._matches = examiner.features.find(self._voxels)
+        self._back = examiner.registered_back(self._voxels)
+        self._reverse = inverse_field(self._back.field, self._back.grid, examiner.nodes)
+        self._reverse_ncc = examiner.local_ncc(examiner.brought_back(self._voxels, self._reverse))
+        self._known = examiner.in_view(self._reverse) & (self._reverse_ncc > _GOOD_NCC)
+        still = np.zeros_like(self._reverse)
+        self._uncorrected_regional_error = float(self._regional_errors(self._voxels, still)[0].max())
+        self._uncorrected_unmatched = float(examiner.unmatched(self._voxels, still).max())
+
+    def carried(self, voxels: Array, grid: Grid) -> Array:
+        """Voxels of the reference state as they lie in the frame, according to the registration the other way."""
+        return warp(voxels, grid, grid, self._back.field, self._back.grid)
+
+    def test(self, deformation: Deformation) -> Findings:
+        """Hold a field against the evidence. A figure that could not be taken is left out."""
+        examiner, (points, shifts) = self._examiner, self._matches
+        field = examiner.in_plane(resample_field(deformation.field, deformation.grid, examiner.nodes))
+        back = examiner.brought_back(self._voxels, field)
+        unmatched = examiner.unmatched(back, field)
+        figures = {
+            "features": len(points),
+            "unmatched_percent": float(unmatched.max()),
+            "uncorrected_unmatched_percent": self._uncorrected_unmatched,
+            "least_smoothed_jacobian": float(
+                examiner.blurred(jacobian(field, examiner.nodes), _SLIDE_BLUR)[examiner.body].min()
+            ),
+        }
+        if len(points) >= FEWEST_FEATURES:
+            claimed = examiner.in_plane(sample(deformation.field, deformation.grid, points))
+            figures |= _where_it_moves("feature_error_mm", claimed, shifts)
+        regional, suspicion = self._regional_errors(back, field)
+        if self._known.any():
+            figures |= _where_it_moves("inverse_consistency_mm", field[self._known], self._reverse[self._known])
+            figures["regional_error_mm"] = float(regional.max())
+            figures["uncorrected_regional_error_mm"] = self._uncorrected_regional_error
+        doubt = regional + suspicion + unmatched * (unmatched > MOST_UNMATCHED)
+        worst = np.unravel_index(np.argmax(np.where(examiner.body, doubt, -1)), doubt.shape)
+        return Findings(figures, examiner.points[worst], float(_length(field[worst] - self._reverse[worst])))
+
+    def _regional_errors(self, back: Array, field: Array) -> tuple[Array, Array]:
+        """Around each node, the median and a mean of the distance from the reverse registration.
+
+        A distance counts only where that registration fits the images well, and clearly better than the field does.
+        The mean gives a little weight to the others, so that it has a largest value in a good field too.
+        """
+        examiner, rival, known = self._examiner, self._reverse_ncc, self._known
+        beaten = known & (1 - examiner.local_ncc(back) > _BETTER * (1 - rival) + _CHANCE)
+        distances = _distances(field, self._reverse, examiner.free)
+        candidates = examiner.body & (examiner.blurred(beaten, REGION_WIDTH / 4) > 0.3)
+        medians = _ball_medians(distances * beaten, candidates, examiner)
+        return medians, examiner.blurred(distances * (beaten + np.float32(0.1) * known), _WINDOW) * examiner.inner
+
+
+def _distances(field: Array, other: Array, free: Array) -> Array:
+    """From `other` at each node to the field there or at a neighbour, since neither can place a slide more exactly."""
+    distances = _length(field - other)
+    for axis in np.flatnonzero(free):
+        first, second = ((slice(None),) * axis + (part,) for part in (np.s_[:-1], np.s_[1:]))
+        for here, there in ((first, second), (second, first)):
+            distances[here] = np.minimum(distances[here], _length(field[there] - other[here]))
+    return distances
+
+
+def _ball_medians(values: Array, wanted: Array, examiner: Examiner) -> Array:
+    """The median in a ball around each wanted node, and 0 at the others. What is beyond the grid counts as 0."""
+    steps = np.array(examiner.nodes.spacing[::-1])
+    reach = (REGION_WIDTH / 2 // steps * examiner.free).astype(int)
+    offsets = np.argwhere(np.ones(2 * reach + 1, bool))
+    offsets = offsets[_length((offsets - reach) * steps) <= REGION_WIDTH / 2]
+    padded, medians = np.ascontiguousarray(np.pad(values, np.c_[reach, reach])), np.zeros_like(values)
+    strides = np.array(padded.strides) // padded.itemsize
+    starts, within = np.argwhere(wanted) @ strides, offsets @ strides
+    blocks = np.array_split(starts, 1 + len(starts) // _BALLS_AT_ONCE)
+    medians[wanted] = np.concatenate([np.median(padded.take(block[:, None] + within), axis=1) for block in blocks])
+    return medians
+
+
+def _length(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("...x,...x", vectors, vectors))
+
+
+def _where_it_moves(name: str, claimed: Array, found: Array) -> dict[str, float]:
+    """The median error with the field and without it, over the tenth of the points that move most by both accounts."""
+    count = max(round(_MOVING_SHARE * len(found)), _FEWEST_MOVING)
+    moving = np.argsort(_length(claimed) + _length(found), kind="stable")[-count:]
+    return {
+        name: float(np.median(_length(claimed[moving] - found[moving]))),
+        f"uncorrected_{name}": float(np.median(_length(found[moving]))),
+    }
