@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from .model.motion_model import MotionModel as MotionModel, build_model as build_model, load_model as load_model
     from .model.techniques import Technique as Technique, build_technique as build_technique
     from .phantom import Breathing as Breathing, Phantom as Phantom
+    from .reports.review import write_registration_review as write_registration_review
     from .reports.sorting import write_sorting_report as write_sorting_report
     from .reports.synthesis import write_synthesis_report as write_synthesis_report
     from .reports.tracking import write_tracking_report as write_tracking_report
@@ -84,6 +85,7 @@ if TYPE_CHECKING:
         artefact_score as artefact_score,
         review_synthesis as review_synthesis,
     )
+    from .validation.checks import Check as Check
     from .validation.leave_one_out import Validation as Validation, validate as validate
     from .validation.lungs import segment_lungs as segment_lungs
     from .validation.measures import (
@@ -95,6 +97,7 @@ if TYPE_CHECKING:
         ncc as ncc,
         surface_distance as surface_distance,
     )
+    from .validation.review import RegistrationReview as RegistrationReview, review_registration as review_registration
 
 else:
 

@@ -48,9 +48,9 @@ def review(arguments: Arguments, progress: Progress | None) -> Figures:
 
 def _evidence(arguments: Arguments, masks: str) -> dict[str, Any]:
     """The user's landmarks, and the masks in the argument of this name."""
-    frames = arguments.peek("frames") or slice(None)
+    frames, unwanted = arguments.peek("frames") or slice(None), arguments.peek("leave_out") or ()
     return {
-        "masks": read_series(arguments.take(masks))[frames] if masks in arguments else None,
+        "masks": read_series(arguments.take(masks))[frames].without(unwanted) if masks in arguments else None,
         "landmarks": [read_landmarks(file) for file in arguments.take("landmarks", [])] or None,
     }
 

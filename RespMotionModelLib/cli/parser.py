@@ -113,6 +113,8 @@ def _track(command: _Command) -> None:
     command.path("model", "MODEL", _MODEL)
     command.series("SLICES", "the navigator slices, in any form that a series can have")
     command.target("to favour and follow")
+    command.path("--report", "FILE", "also write an HTML page: the path, the alarms, the gate and an animation")
+    command.path("--outlines", "FILE", "also write the target in each slice, as a series of label images")
     add_options(command, options.TrackOptions)
 
 

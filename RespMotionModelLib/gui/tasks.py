@@ -91,10 +91,12 @@ _REGISTRATION = Group(
             ("motion",),
         ),
     ),
+    Button("review", "Review", "Test the motion against evidence that the registration did not use.", ("volumes",)),
+    Values(_PanelOptions, "reports"),
     Selector("region", "Region", Nodes(_REGIONS), "Match only within this box or segment.", "Whole body"),
     Values(options.RegisterOptions),
     Values(options.ReadOptions, "leave_out"),
-    Button("leave_out", "Go on without these frames", "Choose a copy of the volumes that lacks them.", ("volumes",)),
+    Button("drop_frames", "Go on without these frames", "Choose a copy of the volumes that lacks them.", ("volumes",)),
     Group(
         "Use another tool's fields",
         Values(options.ImportOptions),

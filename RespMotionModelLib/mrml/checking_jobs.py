@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 import vtk
 
+from ..core.grid import Grid
 from ..core.progress import Progress
 from ..core.series import checked_frame
+from ..core.targets import structures
 from ..io.atomic import PathLike
 from ..io.landmarks import read_landmarks
 from ..jobs.comparison import compare_segments
+from ..validation.checks import Check
 from ..validation.leave_one_out import MEASURES, validate
 from ..validation.lungs import segment_lungs
+from ..validation.review import review_registration
 from .jobs import Jobs, job
 from .nodes import PREFIX, Node
-from .regions import Region, mask_of
+from .regions import Region, mask_of, target_of
 from .segments import add_segmentation
 from .surfaces import add_distance_surface
 from .tables import add_table, columns_of, with_trace
@@ -58,6 +62,32 @@ class CheckingJobs(Jobs):
         )
 
     @job
+    def review_registration(
+        self,
+        transforms: Node,
+        *,
+        masks: Mapping[int, Region] | None = None,
+        landmarks: Any = None,
+        report: PathLike | None = None,
+        target: Region = None,
+        progress: Progress | None = None,
+    ) -> Node:
+        """A table of the review's checks. It refers to each frame's figures as "RespMotionModel.frames".
+
+        `masks` and `landmarks` are as for `validate`. `report` is an HTML file to write, with overlays at the `target`.
+        """
+        motion = motion_of(transforms)
+        review = self._run(review_registration, motion, progress=progress, **_evidence(len(motion), masks, landmarks))
+        if report is not None:
+            from ..reports.review import write_registration_review  # needs matplotlib, which Slicer does not bundle
+
+            found = target and structures(target_of(target), Grid.of(motion.reference))[0].points.mean(axis=0)
+            self._run(write_registration_review, review, report, target=found)
+        return _add_checks(
+            self.scene, review.checks, "Review", frames=add_table(self.scene, review.table(), "Review by frame")
+        )
+
+    @job
     def validate(
         self,
         transforms: Node,
@@ -71,19 +101,32 @@ class CheckingJobs(Jobs):
 
         `masks` gives lung segments for any of the frames, in place of the automatic ones. `report` is a folder for
         the HTML and CSV files. `surrogate` may be a table from `load_trace`, with its `trace_offset`, and
-        `landmarks` one from `load_landmarks`.
+        `landmarks` one from `load_landmarks`. The verdict's table is its "RespMotionModel.checks".
         """
         motion = motion_of(transforms)
-        given = {checked_frame(frame, len(motion), "frame"): mask_of(region) for frame, region in (masks or {}).items()}
-        lungs = [given.get(frame) for frame in range(len(motion))]
-        if isinstance(options.get("landmarks"), vtk.vtkObject):
-            frames, *axes = map(columns_of(options["landmarks"]).__getitem__, ("frame", *"lps"))
-            options["landmarks"] = [np.transpose(axes)[frames == frame] for frame in np.unique(frames)]
-        validation = self._run(validate, motion, masks=lungs, progress=progress, **with_trace(options))
+        evidence = _evidence(len(motion), masks, options.pop("landmarks", None))
+        validation = self._run(validate, motion, progress=progress, **evidence, **with_trace(options))
         if report is not None:
             from ..reports.validation import write_validation  # needs matplotlib, which Slicer does not bundle
 
             self._run(write_validation, validation, report)
         means = validation.means()
         columns: dict[str, Any] = {key: [row[key] for row in means.values()] for key in MEASURES}
-        return add_table(self.scene, {"technique": list(means), **columns}, "Validation", transforms=transforms)
+        checks = _add_checks(self.scene, validation.checks, "Validation checks")
+        return add_table(
+            self.scene, {"technique": list(means), **columns}, "Validation", transforms=transforms, checks=checks
+        )
+
+
+def _evidence(count: int, masks: Mapping[int, Region] | None, landmarks: Any) -> dict[str, Any]:
+    """Masks by frame, and a table of landmarks, as the library takes them."""
+    given = {checked_frame(frame, count, "frame"): mask_of(region) for frame, region in (masks or {}).items()}
+    if isinstance(landmarks, vtk.vtkObject):
+        frames, *axes = map(columns_of(landmarks).__getitem__, ("frame", *"lps"))
+        landmarks = [np.transpose(axes)[frames == frame] for frame in np.unique(frames)]
+    return {"masks": [given.get(frame) for frame in range(count)] if given else None, "landmarks": landmarks}
+
+
+def _add_checks(scene: Node, checks: Sequence[Check], name: str, **links: Node) -> Node:
+    keys = ("name", "verdict", "found", "limit", "uncorrected", "reason")
+    return add_table(scene, {key: [getattr(check, key) for check in checks] for key in keys}, name, **links)

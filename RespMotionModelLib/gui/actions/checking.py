@@ -10,6 +10,7 @@ from ...mrml.sequences import browser_of, items_of, play
 from ...mrml.transforms import reference_of
 from ...mrml.volumes import series_of
 from ...options import ValidateOptions
+from ...validation.checks import summary
 from ...validation.leave_one_out import MEASURES
 from .steps import Steps
 
@@ -62,6 +63,34 @@ class CheckingActions(Steps):
             f"surface is {mean:.2f} mm from the frame's own on average, with a Dice of {dice:.3f}. Yellow is farthest."
         )
 
+    def review(self) -> None:
+        settings, volumes, folder = self._settings, self._settings["volumes"], self._report_folder()
+        with self._replacing("review", volumes) as results:
+            self._logic.review_registration(
+                self._motion(),
+                masks=self._lung_masks(),
+                landmarks=settings["landmarks"],
+                target=settings["target"],
+                report=folder and f"{folder}/review.html",
+            )
+        review = results[-1]
+        frames, checks = review.table(), review.checks
+        self._workspace.editor.put_away()
+        self._views.arrange("P/T")
+        lines = {"Registered": frames["feature_error_mm"], "Uncorrected": frames["uncorrected_feature_error_mm"]}
+        self._screen.chart.draw(("Distance from independently matched features", "Frame", "mm"), frames["frame"], lines)
+        self._views.show_figures(
+            {
+                "Check": [check.name for check in checks],
+                "Verdict": [check.verdict for check in checks],
+                "Worst frame": [f"{check.found:.2f}".replace("nan", "") for check in checks],
+                "Limit": [check.limit for check in checks],
+                "Note": [check.reason for check in checks],
+            }
+        )
+        place = ", ".join(f"{each:.0f}" for each in review.worst.point)
+        self._say(f"{summary(checks)} The worst case is in frame {review.worst.frame}, at ({place}) in LPS mm.")
+
     def validate(self) -> None:
         settings, volumes, report = self._settings, self._settings["volumes"], self._report_folder()
         options: dict[str, Any] = (
@@ -83,7 +112,7 @@ class CheckingActions(Steps):
         self._views.show_figures({"Measure": [MEASURES[key] for key in taken], **figures})
         (_, before), *_, (name, after) = ((name, row["field_error_mm"]) for name, row in means.items())
         self._say(
-            f"On {len(frames)} frames that it had not learned from, '{_TECHNIQUES[name]}' was {after:.2f} mm from the "
+            f"{summary(validation.checks)} On {len(frames)} frames that it had not learned from, '{_TECHNIQUES[name]}' was {after:.2f} mm from the "
             f"registered motion, which was {before:.2f} mm. The table has each technique's means."
         )
 

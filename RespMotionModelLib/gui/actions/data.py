@@ -61,7 +61,7 @@ class DataActions(Steps):
         timing = "without times" if series.times is None else f"over {np.ptp(series.times):.1f} s"
         self._say(f"Loaded {len(series)} frames of {'x'.join(map(str, series.grid.size))} voxels, {timing}.")
 
-    def leave_out(self) -> None:
+    def drop_frames(self) -> None:
         frames = self._options(ReadOptions)["leave_out"]
         if frames is None:
             raise RespMotionError("Type the numbers of the frames under Leave out, such as: 3 7")

@@ -45,7 +45,7 @@ class Chart:
             wanted.append(self._series("dots", dots[0], self._table("dots", {"x": dots[1], "y": dots[2]}), "y", _RED))
         # Automatic ranges do not follow a table that grows, and would take in the cursor.
         values = np.concatenate([np.ravel(line) for line in lines.values()])
-        low, high = np.nanmin(values), np.nanmax(values)
+        low, high = (np.nanmin(values), np.nanmax(values)) if np.isfinite(values).any() else (0.0, 1.0)
         margin = 0.08 * (high - low) or 1.0
         self._heights = (low - margin, high + margin + (high - low) * 0.25 * (len(lines) > 1))  # room for the legend
         if cursor:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from dicom_files import write_slice
 from scenes import RAS, add_points, moved_by
-from support import distances
+from support import array, distances
 from vtk.util.numpy_support import vtk_to_numpy
 
 import RespMotionModelLib as rmm
@@ -178,3 +178,30 @@ def test_validation_shows_its_table_with_the_landmarks(loaded, phantom, tmp_path
     before, after = map(float, loaded.figures()["Landmark error (mm)"])
     assert after < 1.5 < before
     assert list(loaded.chart()) == ["PCA, by slice", "Uncorrected"]
+
+
+def test_the_review_passes_our_motion_and_fails_a_shrunken_one(loaded, tmp_path):
+    from RespMotionModelLib.mrml.transforms import add_motion, motion_of
+
+    loaded.settings["reports"] = True
+    loaded.paths.append(tmp_path)
+    loaded.click("review")
+    assert loaded.figures()["Matched features (mm)"][0] == "pass"
+    assert (loaded.figures()["Landmark error (mm)"][0], (tmp_path / "review.html").is_file()) == ("not measured", True)
+    motion, loaded.settings["reports"] = motion_of(loaded.settings["motion"]), False
+    loaded.choose(
+        motion=add_motion(loaded.scene, motion.with_fields(0.3 * motion.fields), "Shrunk", loaded.settings["volumes"])
+    )
+    loaded.click("review")
+    assert (loaded.figures()["Matched features (mm)"][0], "FAIL" in loaded.status) == ("FAIL", True)
+
+
+def test_a_bad_frame_is_refused_by_its_number_and_can_be_left_out(user, frames):
+    images = [*frames[:6], frames.grid.image(np.ascontiguousarray(array(frames[6])[::-1])), *frames[7:]]
+    user.choose(volumes=add_series(user.scene, rmm.Series(images, frames.times), "Volumes"))
+    user.click("register")
+    assert "rame 6" in user.errors.pop()
+    user.ui["leave_out"].text = "6"
+    user.click("drop_frames", "register")
+    np.testing.assert_allclose(series_of(user.settings["volumes"]).times, np.delete(frames.times, 6))
+    assert user.settings["motion"].GetNumberOfDataNodes() == 9
