@@ -112,7 +112,8 @@ class CheckingActions(Steps):
         self._views.show_figures({"Measure": [MEASURES[key] for key in taken], **figures})
         (_, before), *_, (name, after) = ((name, row["field_error_mm"]) for name, row in means.items())
         self._say(
-            f"{summary(validation.checks)} On {len(frames)} frames that it had not learned from, '{_TECHNIQUES[name]}' was {after:.2f} mm from the "
+            f"{summary(validation.checks)} On {len(frames)} frames that it had not learned from, "
+            f"'{_TECHNIQUES[name]}' was {after:.2f} mm from the "
             f"registered motion, which was {before:.2f} mm. The table has each technique's means."
         )
 

@@ -193,7 +193,7 @@ def test_the_review_passes_our_motion_and_fails_a_shrunken_one(loaded, tmp_path)
         motion=add_motion(loaded.scene, motion.with_fields(0.3 * motion.fields), "Shrunk", loaded.settings["volumes"])
     )
     loaded.click("review")
-    assert (loaded.figures()["Matched features (mm)"][0], "FAIL" in loaded.status) == ("FAIL", True)
+    assert (loaded.figures()["Matched features (mm)"][0], "Not passed" in loaded.status) == ("FAIL", True)
 
 
 def test_a_bad_frame_is_refused_by_its_number_and_can_be_left_out(user, frames):
