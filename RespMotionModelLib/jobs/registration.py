@@ -14,7 +14,7 @@ from ..core.series import Series, as_series, checked_frame
 from ..errors import RespMotionError
 from ..options import RegisterOptions
 from ..registration.region import chosen_region
-from ..registration.series_fit import register_to
+from ..registration.series_fit import register_checked
 
 _FEWEST_PIXELS = 8  # along each of two axes
 
@@ -43,12 +43,13 @@ def register(
         progress: Called with the fraction done and a message. Return False to cancel.
 
     Returns:
-        A deformation for each frame. The reference's own is the identity.
+        A deformation for each frame. The reference's own is the identity. `notes["scores"]` says how well each
+        registered frame matches the reference, from 0 to 1.
 
     Raises:
         RespMotionError: If there are fewer than 2 frames; a frame is blank, not finite, too small or on another grid;
-            the mask and ROI cover none of the frames; the job exceeds the limits on memory; or an option is out of
-            range.
+            a frame does not show the same patient in the same place as the others; the mask and ROI cover none of the
+            frames; the job exceeds the limits on memory; or an option is out of range.
         Cancelled: If `progress` returns False.
     """
     options, series = RegisterOptions(reference, stiffness, finest), as_series(series)
@@ -65,6 +66,8 @@ def register(
 
     image = series.checked(reference)
     anatomy_of(image, f"Frame {reference}")  # so that a fault in it is reported by its number
-    fields, nodes = register_to(image, series, options, region=limit, at_rest=reference, progress=progress)
+    fields, nodes, scores = register_checked(image, series, options, region=limit, at_rest=reference, progress=progress)
     region = None if limit is None else resample(*limit, nodes) > 0
-    return Motion(fields, nodes, image, reference, series=series, region=region, options=options)
+    return Motion(
+        fields, nodes, image, reference, series=series, region=region, options=options, notes={"scores": scores}
+    )

@@ -18,9 +18,11 @@ from ..core.progress import Progress, portion, report, reporting
 from ..core.series import Series, scattered
 from ..errors import RespMotionError
 from ..options import RegisterOptions
+from .bad_frames import refuse_bad_frames
 from .engine import CoarseFit, Registration
 from .modes import Modes
 from .region import around_body
+from .scores import Scorer, Shrinker
 from .settings import settings_for
 
 _MOST_FIELD_BYTES = 16e9
@@ -38,23 +40,64 @@ def register_to(
 ) -> tuple[Array, Grid]:
     """The fields from `reference` to each frame, and their grid. The frame `at_rest` is the reference itself."""
     report(progress, 0, "Registering")
+    voxels, grid = _on_grid_of(series, reference)
+    registration = Registration(voxels, grid, region or around_body(voxels, grid), settings_for(options))
+    return _fields(registration, series.voxels, len(series), at_rest, progress), registration.nodes
+
+
+def register_checked(
+    reference: sitk.Image,
+    series: Series,
+    options: RegisterOptions,
+    *,
+    region: tuple[Array, Grid] | None = None,
+    at_rest: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[Array, Grid, list[float]]:
+    """As `register_to`, with each frame's score from 0 to 1. It refuses frames of another patient or place."""
+    report(progress, 0, "Registering")
+    voxels, grid = _on_grid_of(series, reference)
+    region = region or around_body(voxels, grid)
+    registration, shrinker = Registration(voxels, grid, region, settings_for(options)), Shrinker(grid, region)
+    scorer = Scorer(shrinker.shrunk(voxels), shrinker.grid, region)
+    shrunk, nodes = [scorer.reference] * len(series), registration.nodes
+
+    def load(index: int) -> Array:
+        frame = series.voxels(index)
+        shrunk[index] = shrinker.shrunk(frame)
+        return frame
+
+    fields = _fields(registration, load, len(series), at_rest, portion(progress, 0, 0.96))
+    scored = map_threaded(lambda index: scorer.match(shrunk[index], fields[index], nodes), range(len(series)))
+    matches = list(reporting(scored, len(series), portion(progress, 0.96, 0.98), "Checking the frames"))
+    refuse_bad_frames(scorer, shrunk, matches, at_rest, portion(progress, 0.98, 1))
+    return fields, nodes, [round(min(max(match.score, 0.0), 1.0), 3) for match in matches]
+
+
+def _on_grid_of(series: Series, reference: sitk.Image) -> tuple[Array, Grid]:
+    """The reference's voxels and grid, which must be the series' too."""
     voxels, grid = voxels_of(reference), Grid.of(reference)
     if not series.grid.matches(grid):
         raise RespMotionError(
             f"The frames have {series.grid}, but the reference has {grid}. Resample them to its grid."
         )
-    registration = Registration(voxels, grid, region or around_body(voxels, grid), settings_for(options))
+    return voxels, grid
+
+
+def _fields(
+    registration: Registration, load: Callable[[int], Array], count: int, at_rest: int | None, progress: Progress | None
+) -> Array:
     nodes = registration.nodes
-    if (needed := 12 * len(series) * nodes.count) > _MOST_FIELD_BYTES:
+    if (needed := 12 * count * nodes.count) > _MOST_FIELD_BYTES:
         raise RespMotionError(
-            f"The motion of {len(series)} frames would take {needed / 1e9:.0f} GB, and the limit is "
+            f"The motion of {count} frames would take {needed / 1e9:.0f} GB, and the limit is "
             f"{_MOST_FIELD_BYTES / 1e9:.0f} GB. Register a part of the series."
         )
-    fields = np.zeros((len(series), *nodes.shape, 3), np.float32)
-    others = [index for index in range(len(series)) if index != at_rest]
-    for index, field in _fit_series(registration, series.voxels, others, progress):
+    fields = np.zeros((count, *nodes.shape, 3), np.float32)
+    others = [index for index in range(count) if index != at_rest]
+    for index, field in _fit_series(registration, load, others, progress):
         fields[index] = field
-    return fields, nodes
+    return fields
 
 
 def _fit_series(

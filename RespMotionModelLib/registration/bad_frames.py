@@ -1,0 +1,166 @@
+"""Finding the frames that do not show the same patient in the same place.
+
+A frame that matches the reference poorly is only a suspect. A deep breath, or a frame full of contrast agent, matches
+some other frame that matches the reference, so each suspect is registered to the accepted frame that is most like it.
+Where most frames stay suspects and match each other, it is the reference that is wrong.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from ..core.grid import Array, Grid
+from ..core.kernels.filters import shrink
+from ..core.progress import Progress, report
+from ..errors import RespMotionError
+from .engine import Registration
+from .region import around_body
+from .scores import Match, Scorer, Shrunk
+
+_THUMBNAIL_SPACING = 12.0  # mm
+_NO_MATCH, _POOR_MATCH = 0.55, 0.8  # scores; a poor match passes only if a part of the patient has stayed in place
+_IN_PLACE = 4.0  # mm
+_SHIFTED, _SHIFTED_IN_CROP = 15.0, 27.0  # mm; a view from within the body may hold nothing that stays still
+_CROP = 0.95  # of the view, that the body fills
+_GOOD_MATCH = 0.96
+_LOOKS_MIRRORED = 0.03  # rise in the thumbnails' correlation, at which even a good match is tried mirrored
+_BETTER_MIRRORED = 0.025  # rise in the score
+_OTHER_DETAIL, _SAME_DETAIL = 0.15, 0.05  # shares of unrelated detail
+
+
+def refuse_bad_frames(
+    scorer: Scorer, frames: Sequence[Shrunk], matches: Sequence[Match], at_rest: int | None, progress: Progress | None
+) -> None:
+    """Raise if a frame does not belong. The frame `at_rest` is the reference; one from elsewhere is never blamed."""
+    reference = len(frames) if at_rest is None else at_rest
+    everything = [*frames, scorer.reference] if at_rest is None else frames
+    if noise := [index for index, frame in enumerate(frames) if frame.is_noise]:
+        raise RespMotionError(f"{_named(noise, 'shows', 'show')} only noise. Expected anatomy. {_advice(noise)}")
+    others = {index: match for index, match in enumerate(matches) if index != reference}
+    inquiry = _Inquiry(everything, scorer.grid, others, progress)
+    accepted = inquiry.joined(
+        {reference} | {i for i, match in others.items() if not inquiry.doubts(reference, i, match)}
+    )
+    if bad := sorted(set(others) - accepted):
+        rivals = set[int]()
+        if at_rest is not None and len(bad) >= len(accepted):
+            rivals = inquiry.joined({inquiry.most_typical(bad)}, among=bad)
+        if len(rivals) > len(accepted):
+            bad = sorted(set(range(len(frames))) - rivals)
+            raise RespMotionError(_refusal(bad, "the other frames", inquiry.fault(min(rivals), bad[0])))
+        fault = inquiry.fault(reference, bad[0])
+        if len(rivals) < len(accepted):
+            raise RespMotionError(_refusal(bad, "the model" if at_rest is None else "the other frames", fault))
+        rest = _named(sorted(accepted)).lower()
+        raise RespMotionError(f"{_refusal(bad, rest, fault)} Look at both first: the fault may lie in {rest} instead.")
+    report(progress, 1, "Checking the frames")
+
+
+class _Inquiry:
+    """Compares any two frames, over the whole body and with the default settings."""
+
+    def __init__(self, frames: Sequence[Shrunk], grid: Grid, matches: dict[int, Match], progress: Progress | None):
+        self._frames, self._grid, self._progress = frames, grid, progress
+        shape = grid.coarsened(_THUMBNAIL_SPACING).shape
+        self._thumbnails = np.array([_unit(shrink(frame.voxels, shape)) for frame in frames])
+        free = [axis for axis in range(3) if 2 - axis != grid.plane_axis]
+        self._mirrors = [axes for count in (1, 2, 3) for axes in combinations(free, count)]
+        self._faults: dict[tuple[int, int], str | None] = {}
+        self._detail_repeats = self._does_detail_repeat(matches)
+
+    def doubts(self, first: int, second: int, match: Match) -> bool:
+        """Whether a match is a reason to look closer."""
+        return bool(self._misfit(match, _SHIFTED) or self._likely_mirror(first, second, match))
+
+    def joined(self, group: set[int], among: Sequence[int] | None = None) -> set[int]:
+        """The group with each frame that matches its most similar member, until no more do."""
+        waiting = [index for index in among or range(len(self._frames)) if index not in group]
+        members, rows = sorted(group), self._thumbnails.reshape(len(self._frames), -1)
+        likeness = rows[waiting] @ rows[members].T
+        partners, nearest = np.array(members)[likeness.argmax(axis=1)], likeness.max(axis=1)
+        untried, outside = np.ones(len(waiting), bool), np.ones(len(waiting), bool)
+        while untried.any():
+            place = int(np.argmax(np.where(untried, nearest, -np.inf)))
+            untried[place] = False
+            if self.fault(int(partners[place]), waiting[place]) is None:
+                outside[place] = False
+                members.append(waiting[place])
+                likeness = rows[waiting] @ rows[waiting[place]]
+                closer = outside & (likeness > nearest)
+                partners[closer], nearest[closer], untried[closer] = waiting[place], likeness[closer], True
+        return set(members)
+
+    def most_typical(self, indices: list[int]) -> int:
+        rows = self._thumbnails[indices].reshape(len(indices), -1)
+        return indices[int(np.argmax(rows @ np.median(rows, axis=0)))]
+
+    def fault(self, first: int, second: int) -> str | None:
+        """What is wrong with the second frame, if the first is right."""
+        if (first, second) not in self._faults:
+            report(self._progress, 0, "Checking the frames")
+            frame, body = self._frames[second], around_body(self._frames[first].voxels, self._grid)
+            match = self._match(first, frame)
+            fault = self._misfit(match, _SHIFTED_IN_CROP if body[0].mean() > _CROP else _SHIFTED)
+            if axes := self._likely_mirror(first, second, match):
+                mirrored = self._match(first, frame._replace(voxels=np.flip(frame.voxels, axes)))
+                if mirrored.score > max(match.score + _BETTER_MIRRORED, _NO_MATCH):
+                    fault = "matches better when mirrored or turned over"
+            self._faults[first, second] = fault
+        return self._faults[first, second]
+
+    def _match(self, first: int, frame: Shrunk) -> Match:
+        reference = self._frames[first]
+        body = around_body(reference.voxels, self._grid)
+        registration = Registration(reference.voxels, self._grid, body)
+        return Scorer(reference, self._grid, body).match(frame, registration.fit(frame.voxels), registration.nodes)
+
+    def _misfit(self, match: Match, farthest: float) -> str | None:
+        if match.score < (_POOR_MATCH if match.least_motion > _IN_PLACE else _NO_MATCH):
+            return f"scores {max(match.score, 0):.2f} after registration, where {_POOR_MATCH} or more is usual"
+        if match.shift > farthest:
+            return f"is shifted as a whole, by {match.shift:.0f} mm or more"
+        if self._detail_repeats and match.unrelated > _OTHER_DETAIL:
+            return "has other fine detail"
+        return None
+
+    def _likely_mirror(self, first: int, second: int, match: Match) -> tuple[int, ...]:
+        """The axes, if any, along which the second frame looks reversed."""
+        fixed, moving = self._thumbnails[first], self._thumbnails[second]
+        rises = [np.vdot(fixed, np.flip(moving, axes) - moving) for axes in self._mirrors]
+        least = _LOOKS_MIRRORED if match.score > _GOOD_MATCH else 0
+        return self._mirrors[int(np.argmax(rises))] if max(rises) > least else ()
+
+    def _does_detail_repeat(self, matches: dict[int, Match]) -> bool:
+        """Whether fine detail is anatomy that frames share. It may be coarse noise, or pass through a plane."""
+        if self._grid.plane_axis is not None or len(matches) < 2:
+            return False
+        usual = sorted(match.unrelated for match in matches.values())[(len(matches) - 1) // 2]
+        if usual > _OTHER_DETAIL:  # unless the reference is to blame
+            first, second = sorted(matches, key=lambda index: matches[index].unrelated)[-2:]
+            usual = self._match(first, self._frames[second]).unrelated
+        return usual < _SAME_DETAIL
+
+
+def _unit(voxels: Array) -> Array:
+    centred = voxels - voxels.mean()
+    return centred / (np.linalg.norm(centred) + np.float32(1e-30))
+
+
+def _named(frames: list[int], singular: str = "", plural: str = "") -> str:
+    """Such as "Frames 2, 5 and 7 show"."""
+    if len(frames) == 1:
+        return f"Frame {frames[0]} {singular}".strip()
+    return f"Frames {', '.join(map(str, frames[:-1]))} and {frames[-1]} {plural}".strip()
+
+
+def _refusal(frames: list[int], others: str, fault: str | None) -> str:
+    detail = "" if fault is None else f": {'it' if len(frames) == 1 else f'frame {frames[0]}'} {fault}"
+    return f"{_named(frames, 'does', 'do')} not show the same patient in the same place as {others}{detail}. {_advice(frames)}"
+
+
+def _advice(frames: list[int]) -> str:
+    return (
+        f"Leave {'it' if len(frames) == 1 else 'them'} out with --leave-out {' '.join(map(str, frames))}, "
+        f"leave_out={frames} of read_series, series.without({frames}), or Leave out in the panel."
+    )
