@@ -62,10 +62,11 @@ class Shrinker:
         inside, region_grid = region
         places = np.unravel_index(thinned(np.flatnonzero(inside), _NOISE_SAMPLES), inside.shape)
         self._squares = _squares_at(region_grid.points_at(np.transpose(places[::-1])), grid)
-        self._noise_gain = _noise_gain(grid, self.grid)
+        self._noise_gain, self._slice_axis = _noise_gain(grid, self.grid), 2 - grid.slice_axis
 
     def shrunk(self, voxels: Array) -> Shrunk:
         """A frame's noise is measured by mixed differences over squares of four voxels, which anatomy hardly enters."""
+        voxels = _without_blank_slices(voxels, self._slice_axis)
         differences = np.abs(voxels.ravel()[self._squares] @ [0.5, -0.5, -0.5, 0.5])
         return Shrunk(shrink(voxels, self.grid.shape), self._noise_gain * float(np.median(differences) / 0.6745) ** 2)
 
@@ -116,6 +117,15 @@ class Scorer:
     def _variance_and_signal(self, detail: Array, noise: float) -> tuple[Array, Array]:
         variance = self._in_windows(detail * detail) + 1e-30
         return variance, np.maximum(1 - noise / variance, _LEAST_SHARE)
+
+
+def _without_blank_slices(voxels: Array, axis: int) -> Array:
+    """Sorting may leave a few slices empty. That is an artefact to remove, so the nearest slices stand in for them."""
+    sample = np.moveaxis(voxels, axis, 0)[:, ::3, ::3]
+    present = np.flatnonzero(np.ptp(sample, axis=(1, 2)))
+    if not len(sample) / 2 < len(present) < len(sample):
+        return voxels
+    return voxels.take(present[np.abs(np.arange(len(sample))[:, None] - present).argmin(axis=1)], axis)
 
 
 def _squares_at(points: Array, grid: Grid) -> Array:

@@ -21,13 +21,15 @@ def write_synthesis_report(review: SynthesisReview, path: PathLike) -> None:
         RespMotionError: If the file cannot be written.
     """
     page = Page("Synthetic 4-D images")
-    section = Section(review.original.grid, "sagittal", review.centre)
+    section = Section(review.original.grid, review.section, review.centre)
     before, after = (
         np.array([section.of(frame) for frame in series]) for series in (review.original, review.synthetic)
     )
     window = intensity_range(before)
     page.section(
-        "Before and after", "The original is on the left of the animation, and on top in the phases that changed most."
+        "Before and after",
+        f"A {review.section} section. The original is on the left of the animation, and on top in the phases that "
+        "changed most.",
     )
     page.picture(
         as_gif(np.interp(np.concatenate([before, after], axis=2), window, (0, 1)), 0.3), "Both, breathing", "gif"
@@ -39,7 +41,7 @@ def write_synthesis_report(review: SynthesisReview, path: PathLike) -> None:
     ):
         for axes, phase in zip(row, changed, strict=True):
             show(axes, views[phase], f"{name}, phase {phase}", window)
-    page.picture(as_png(figure), "Sagittal views")
+    page.picture(as_png(figure), f"{review.section.capitalize()} views")
 
     page.section(
         "Artefact score",

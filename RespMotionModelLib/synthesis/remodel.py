@@ -33,7 +33,8 @@ def remodel(
 
     Args:
         motion: The motion of the evenly spaced phases of one whole breath, in order.
-        method: "slabs" mends slabs that came from other breaths. "polynomial" is the published method.
+        method: "slabs" mends slabs of a wrong depth, phase or baseline, and missing ones. "polynomial" is the published
+            method.
         plane: The orientation in which the slices were acquired. None takes that of the thickest voxel dimension.
         modes: How many principal modes to keep, in either method.
         harmonics: For "slabs", how many harmonics of the cycle to keep. None chooses by the artefacts.

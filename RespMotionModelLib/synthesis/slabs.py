@@ -1,32 +1,31 @@
-"""The default remodelling: find the slices that came from a breath of another depth, and learn the motion without them.
+"""The default remodelling: find the wrong slices, and learn the motion without them.
 
-It works on displacements from end-exhale. Breaths of any depth start from there, so a wrong depth scales them.
+It works on displacements from end-exhale. Breaths of any depth start from there, so a wrong depth scales them. Slices
+of a wrong depth are sought first, since they would bend the model with which all other wrong slices are found.
 """
 
 import numpy as np
 
 from ..core.grid import Array, Grid
 from ..core.images import thinned
-from ..core.kernels.filters import shrink
 from ..core.kernels.inversion import inverse_field, invert_points
 from ..core.kernels.jacobian import unfolded
 from ..core.kernels.threads import map_threaded
-from ..core.kernels.warping import resample_field, sample, warp
+from ..core.kernels.warping import sample, warp
 from ..core.motion import Motion
-from ..core.progress import Progress, report
+from ..core.progress import Progress, portion, report
 from ..errors import RespMotionError
 from ..model.pca import principal_components
 from ..options import RemodelOptions
-from ..registration.engine import Registration
-from ..registration.region import around_body
-from ..registration.settings import settings_for
+from .outliers import without_outliers
+from .stack import Stack
 
-_SPACING = 3.0  # mm; the pixels that slices are judged on
 _PREDICTION_SPACING = 8.0  # mm between the nodes of the predictions that they are compared with
 _DEPTHS = np.linspace(0.4, 1.6, 7)  # of the modelled motion
 _LEAST_MOTION = 2.0  # mm; in a phase that moves less, a wrong depth does not show
 _WRONG_DEPTH = 0.25  # of the usual one
 _CLEARLY_BETTER = 0.88  # ratio of squared differences
+_ROUNDS = 2  # of the search for slices that disagree
 _SLIDE = 0.45  # of the largest motion: neighbours that differ by more lie across a sliding surface
 
 # The sigma in mm of the smoothing across the slices, and the harmonics of the cycle.
@@ -46,15 +45,23 @@ def robust_fields(
             f"Found {len(motion)} phases. A closed cycle of {harmonics or 2} harmonics needs at least {needed}."
         )
     axis, exhale = grid.axis_along(normal), _end_exhale(motion, body)
-    fields, (reach, usual) = _from_phase(motion.fields, grid, exhale), _UNCHECKED
-    if axis == grid.plane_axis:
-        reach, usual = _CLEAN
-    elif motion.series is not None:
-        mended = _without_wrong_slices(fields, motion, body, exhale, normal, progress)
-        fields, (reach, usual) = (fields, _CLEAN) if mended is None else (mended, _MENDED)
-    report(progress, 0.9, "Remodelling")
-    fields = _smoothed(fields, body, axis, reach / grid.spacing[axis], harmonics or usual, options.modes, _SLIDE)
-    fields = np.array(list(map_threaded(lambda field: unfolded(field, grid), list(fields))))
+    fields = _from_phase(motion.fields, grid, exhale)
+
+    def modelled(fields: Array, reach: float, usual: int) -> Array:
+        fields = _smoothed(fields, body, axis, reach / grid.spacing[axis], harmonics or usual, options.modes, _SLIDE)
+        return np.array(list(map_threaded(lambda field: unfolded(field, grid), list(fields))))
+
+    if axis == grid.plane_axis or motion.series is None:
+        fields = modelled(fields, *(_CLEAN if axis == grid.plane_axis else _UNCHECKED))
+        return _from_phase(fields, grid, motion.reference_index)
+    stack = Stack(motion, body, normal)
+    mended = _without_wrong_depths(fields, stack, exhale, axis, portion(progress, 0, 0.4))
+    fields = modelled(fields, *_CLEAN) if mended is None else modelled(mended, *_MENDED)
+    for done in range(_ROUNDS):
+        report(progress, 0.4 + 0.5 * done / _ROUNDS, "Finding slices that disagree with the other phases")
+        if (mended := without_outliers(_from_phase(fields, grid, exhale), stack, exhale)) is None:
+            break
+        fields = modelled(mended, *_MENDED)
     return _from_phase(fields, grid, motion.reference_index)
 
 
@@ -105,15 +112,12 @@ def _smoothed(fields: Array, body: Array, axis: int, sigma: float, harmonics: in
     return components._replace(mean=parts[-1], modes=parts[:-1]).fields()
 
 
-def _without_wrong_slices(
-    fields: Array, motion: Motion, body: Array, exhale: int, normal: Array, progress: Progress | None
+def _without_wrong_depths(
+    fields: Array, stack: Stack, exhale: int, node_axis: int, progress: Progress | None
 ) -> Array | None:
-    """The fields, with each phase that has wrong slices registered again without them. None if no phase has any."""
-    series, nodes = motion.frames, motion.grid
-    axis, node_axis = (each.axis_along(normal) for each in (series.grid, nodes))
-    size = np.where(np.arange(3) == axis, series.grid.size, series.grid.coarsened(_SPACING).size)
-    grid, phases = series.grid.resized(size), range(len(series))
-    volumes = list(map_threaded(lambda phase: shrink(series.voxels(phase), grid.shape), phases))
+    """The fields, with each phase that has such slices registered again without them. None if no phase has any."""
+    volumes, grid, axis, nodes, body = stack.volumes, stack.grid, stack.axis, stack.nodes, stack.body
+    phases = range(len(volumes))
     rough = _smoothed(
         fields, body, node_axis, _ROUGH[0] / nodes.spacing[node_axis], _ROUGH[1], modes=2, slide=3 * _SLIDE
     )
@@ -129,13 +133,8 @@ def _without_wrong_slices(
     if not again:
         return None
     report(progress, 0.5, "Registering without them")
-    region = (body.astype(np.float32), nodes) if body is motion.region else around_body(volumes[exhale], grid)
-    registration = Registration(volumes[exhale], grid, region, settings_for(motion.options))
     result = fields.copy()
-    fits = map_threaded(
-        lambda phase: resample_field(registration.fit(again[phase]), registration.nodes, nodes), list(again)
-    )
-    result[list(again)] = list(fits)
+    result[list(again)] = stack.registered(list(again.values()), volumes[exhale])
     return result
 
 

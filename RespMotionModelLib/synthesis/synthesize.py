@@ -38,7 +38,7 @@ def synthesize(
         progress: Called with the fraction done and a message. Return False to cancel.
 
     Returns:
-        The synthetic phases. Their `notes` are the motion's, with "frames_averaged": 1 for another scan, and for a
+        The synthetic phases. Their `notes` are remodelling's, with "frames_averaged": 1 for another scan, and for a
         motion without its frames.
 
     Raises:
@@ -75,7 +75,8 @@ def synthesize(
     if times is not None and phases is not None:
         times = times[0] + places * np.ptp(times) * len(motion) / (len(motion) - 1)
     series = Series(frames, times, start=motion.start)
-    series.notes |= {"amplitude_kept": 1.0, **motion.notes, "frames_averaged": len(motion) if averaged else 1}
+    notes = {name: value for name, value in motion.notes.items() if name != "scores"}  # those are the acquired frames'
+    series.notes |= {"amplitude_kept": 1.0, **notes, "frames_averaged": len(motion) if averaged else 1}
     return series
 
 

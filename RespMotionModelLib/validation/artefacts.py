@@ -67,6 +67,7 @@ class SynthesisReview:
         trajectories: The target's path in the "original", the "synthetic" and any "cine", each as (phases, 3) in LPS
             mm. Empty if no target was given.
         centre: The target's centre in the reference, or else the place that moves most, as (3,) in LPS mm.
+        plane: The orientation in which the slices were acquired. None means that of the thickest voxel dimension.
     """
 
     original: Series
@@ -75,6 +76,16 @@ class SynthesisReview:
     scores: dict[str, float]
     trajectories: dict[str, Array]
     centre: Array
+    plane: PlaneName | None = None
+
+    @property
+    def section(self) -> PlaneName:
+        """The orientation of a cut across the acquired slices, which shows their seams. Planes show as they lie."""
+        grid = self.original.grid
+        if grid.plane_axis is not None:
+            return grid.plane_name
+        across = grid.slice_axis if self.plane is None else grid.axis_across(self.plane)
+        return "coronal" if np.argmax(np.abs(grid.axes[:, across])) == 0 else "sagittal"
 
     @property
     def amplitude_kept(self) -> float:
@@ -137,7 +148,7 @@ def review_synthesis(
     else:
         centre = busiest_point(np.ptp(motion.fields[..., 2], axis=0) * moving_nodes(motion), motion.grid)
     scores = {name: artefact_score(each, plane) for name, each in series.items()}
-    return SynthesisReview(motion.frames, synthetic, components, scores, trajectories, centre)
+    return SynthesisReview(motion.frames, synthetic, components, scores, trajectories, centre, plane)
 
 
 def target_centre(motion: Motion, target: Target | None, options: TargetOptions, cine: Series | None) -> Array | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from common import SEED, command, timed
+from stitching import ARTEFACTS, image_errors, phantom_phases, real_phases, share_removed
 from support import DATA, amplitude_kept, centred_grid, distances, error_removed, sorted_within_one_bin
 
 import RespMotionModelLib as rmm
@@ -47,6 +48,19 @@ def harm(title, motion, points):
     )
 
 
+def kinds(title, make):
+    """Each kind of artefact in 30% of the slabs, and none, which shows what resampling and the model cost."""
+    for artefact in (*ARTEFACTS, "none"):
+        series, truth = make("depth", SEED, wrong=0) if artefact == "none" else make(artefact, SEED)
+        motion = rmm.register(series, 0)
+        made = {method: rmm.synthesize(rmm.remodel(motion, method)) for method in METHODS}
+        yield (
+            f"{title}, {artefact}",
+            f"RMS error {np.sqrt(np.mean(image_errors(series, truth) ** 2)):.0f}; removed: "
+            + ", ".join(f"{method} {share_removed(each, series, truth):.0%}" for method, each in made.items()),
+        )
+
+
 def measure():
     clean, phantom = stitched_phases(seed=SEED, wrong=0)
     points = phantom.points("lungs", "liver", time=0)
@@ -56,6 +70,8 @@ def measure():
         yield from harm(
             "Amplitude kept, real 4D-CT", rmm.register(real), real.grid.coarsened(8).points().reshape(-1, 3)
         )
+        yield from kinds("Real CT with a known field", real_phases)
+    yield from kinds("Phantom", phantom_phases)
     seeds = (SEED, SEED + 1, SEED + 2)
     yield from artefacts("Reference at exhale", 0, seeds)
     yield from artefacts("Reference at inhale, with artefacts", 5, seeds)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from stitching import ARTEFACTS, image_errors, phantom_phases, real_phases, share_removed
 from support import amplitude_kept, array, centred_grid, distances, error_removed
 
 import RespMotionModelLib as rmm
@@ -52,10 +53,54 @@ def test_clean_phases_keep_their_amplitude():
     assert amplitude_kept(rmm.remodel(motion), motion, points[STACK.contains(points)]) >= 0.97
 
 
-def test_a_real_4dct_keeps_its_amplitude(data):
+@pytest.mark.parametrize(("artefact", "least"), [("phase", 0.3), ("baseline", 0.35), ("missing", 0.2), ("blank", 0.7)])
+def test_other_artefacts_are_removed_from_the_phantom(artefact, least):
+    series, truth = phantom_phases(artefact)
+    assert share_removed(rmm.remove_artefacts(rmm.register(series, 0)).phases, series, truth) > least
+
+
+@pytest.mark.usefixtures("data")
+@pytest.mark.parametrize("artefact", ARTEFACTS)
+def test_artefacts_are_removed_from_real_anatomy(artefact):
+    series, truth = real_phases(artefact)
+    synthetic = rmm.synthesize(rmm.remodel(rmm.register(series, 0)))
+    assert share_removed(synthetic, series, truth) > 0.35
+    assert image_errors(synthetic, truth).max() < 0.6 * image_errors(series, truth).max()
+
+
+def test_a_real_4dct_loses_slabs_of_a_wrong_phase_and_keeps_its_amplitude(data):
     series = rmm.read_series(data / "lung-4dct-crop.nii.gz")
-    motion = rmm.register(series)
+    motion = rmm.register(series, 3)
     assert amplitude_kept(rmm.remodel(motion), motion, series.grid.coarsened(8).points().reshape(-1, 3)) >= 0.97
+
+    truth = rmm.Series(sitk.BinShrink(frame, (3, 3, 3)) for frame in series)
+    voxels, slabs = np.array([array(frame) for frame in truth]), {1: np.s_[8:13], 5: np.s_[12:17], 8: np.s_[6:11]}
+    spoiled = voxels.copy()
+    for phase, slab in slabs.items():
+        spoiled[phase, slab] = voxels[(phase + 4) % 10, slab]
+    synthetic = rmm.synthesize(rmm.remodel(rmm.register(map(truth.grid.image, spoiled), 3)))
+    for phase, slab in slabs.items():
+        after, before = (
+            (each[slab] - truth.voxels(phase)[slab]).std() for each in (synthetic.voxels(phase), spoiled[phase])
+        )
+        assert after < 0.5 * before
+
+
+@pytest.mark.parametrize(
+    ("spacing", "plane", "shown"),
+    [
+        ((6, 3, 3), None, "Coronal"),
+        ((3, 6, 3), None, "Sagittal"),
+        ((3, 3, 6), None, "Sagittal"),
+        ((4, 4, 4), "sagittal", "Coronal"),
+    ],
+)
+def test_the_report_cuts_across_the_acquired_slices(spacing, plane, shown, tmp_path):
+    grid, motion = centred_grid((16, 16, 16), spacing), sliding()
+    series = rmm.Series(map(grid.image, np.random.default_rng(0).random((10, *grid.shape))))
+    review = rmm.review_synthesis(rmm.Motion(motion.fields, NODES, series[0], 0, series=series), series, plane=plane)
+    rmm.write_synthesis_report(review, tmp_path / "report.html")
+    assert f"{shown} views" in (tmp_path / "report.html").read_text()
 
 
 def test_the_papers_method_equals_its_equations():

@@ -1,0 +1,89 @@
+import json
+
+import numpy as np
+import pytest
+import scipy.ndimage
+from support import SMALL, array
+
+import RespMotionModelLib as rmm
+from RespMotionModelLib.registration.series_fit import register_checked, register_to
+
+PHANTOM = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"))
+RANDOM = np.random.default_rng(0)
+
+
+def changed(image, change):
+    return rmm.Grid.of(image).image(np.ascontiguousarray(change(array(image).astype(np.float32)), np.float32))
+
+
+SPOILERS = {
+    "upside down": lambda voxels: voxels[::-1],
+    "mirrored": lambda voxels: voxels[..., ::-1],
+    "noise": lambda voxels: RANDOM.random(voxels.shape),
+    "shifted up": lambda voxels: scipy.ndimage.shift(voxels, (12, 0, 0), order=0),
+    "shifted aside": lambda voxels: np.roll(voxels, 6, axis=2),
+    "another patient": lambda _: array(rmm.Phantom(SMALL, seed=4).image(1)),
+}
+
+
+@pytest.fixture(scope="module")
+def good():
+    return list(PHANTOM.series([0, 1.2, 2.4]))
+
+
+@pytest.mark.parametrize("reference", [0, 2])
+@pytest.mark.parametrize("kind", SPOILERS)
+def test_a_bad_frame_is_refused_by_its_number_also_as_the_reference(good, kind, reference):
+    with pytest.raises(rmm.RespMotionError, match=r"^Frame 2 .*--leave-out 2, leave_out=\[2\].*without\(\[2\]\)"):
+        rmm.register([*good[:2], changed(good[2], SPOILERS[kind])], reference)
+
+
+def test_of_two_frames_that_differ_both_are_named(good):
+    with pytest.raises(rmm.RespMotionError, match=r"^Frame 1 .* mirrored.* may lie in frame 0"):
+        rmm.register([good[0], changed(good[1], SPOILERS["mirrored"])], 0)
+
+
+def test_several_bad_frames_that_match_each_other_are_outvoted():
+    frames = list(PHANTOM.series(0.5 * np.arange(7), grid=PHANTOM.plane("coronal")))
+    for index in (1, 3, 4):
+        frames[index] = changed(frames[index], SPOILERS["upside down"])
+    with pytest.raises(rmm.RespMotionError, match=r"^Frames 1, 3 and 4 .*--leave-out 1 3 4"):
+        rmm.register(frames, 3)
+
+
+def test_a_reference_from_elsewhere_is_never_outvoted(good):
+    wrong = rmm.Series(changed(frame, SPOILERS["upside down"]) for frame in good[1:])
+    with pytest.raises(rmm.RespMotionError, match=r"^Frames 0 and 1 .* as the model"):
+        register_checked(good[0], wrong, rmm.RegisterOptions())
+
+
+def test_checking_changes_no_field_and_the_scores_can_be_stored(good):
+    motion = rmm.register(good, 0)
+    assert np.array_equal(motion.fields, register_to(good[0], rmm.Series(good), motion.options, at_rest=0)[0])
+    assert min(json.loads(json.dumps(motion.notes))["scores"]) > 0.95
+
+
+def enhanced(voxels):
+    """Tissue of middling brightness takes up so much contrast agent that it outshines its neighbours."""
+    top = np.percentile(voxels, 99)
+    return voxels + 0.6 * top * np.exp(-(((scipy.ndimage.gaussian_filter(voxels, 1) / top - 0.45) / 0.12) ** 2))
+
+
+def test_deep_breaths_contrast_flicker_and_noise_pass_and_a_changed_frame_scores_lower(good):
+    deep = rmm.Phantom(SMALL, breathing=rmm.Breathing("deep", scale=1.3)).image(3)
+    noisy = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"), noise=5).image(2)
+    frames = [*good[:2], deep, noisy, changed(good[2], lambda voxels: 0.4 * voxels + 80), changed(good[1], enhanced)]
+    for reference in (0, 2, 3):
+        scores = rmm.register(frames, reference).notes["scores"]
+        assert min(scores) > 0.8
+    assert np.argmin(rmm.register(frames, 0).notes["scores"]) == 5
+
+
+def test_real_cine_passes_with_its_deep_breaths_but_not_with_another_persons_frame(data):
+    frames = list(rmm.read_series(data / "liver-cine-deep-breaths.nii.gz")[::12])
+    rmm.register(frames, 0)
+    rmm.register([frame[50:110, 35:100] for frame in frames], 0)  # nothing in this view stays still
+    frames[5] = changed(frames[5], lambda _: array(rmm.read_series(data / "liver-cine-regular.nii.gz")[20]))
+    for reference in (0, 5):
+        with pytest.raises(rmm.RespMotionError, match=r"^Frame 5 "):
+            rmm.register(frames, reference)
