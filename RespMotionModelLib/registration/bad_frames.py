@@ -60,7 +60,9 @@ def refuse_bad_frames(
 class _Inquiry:
     """Compares any two frames, over the whole body and with the default settings."""
 
-    def __init__(self, frames: Sequence[Shrunk], grid: Grid, matches: dict[int, Match], progress: Progress | None):
+    def __init__(
+        self, frames: Sequence[Shrunk], grid: Grid, matches: dict[int, Match], progress: Progress | None
+    ) -> None:
         self._frames, self._grid, self._progress = frames, grid, progress
         shape = grid.coarsened(_THUMBNAIL_SPACING).shape
         self._thumbnails = np.array([_unit(shrink(frame.voxels, shape)) for frame in frames])
@@ -156,7 +158,8 @@ def _named(frames: list[int], singular: str = "", plural: str = "") -> str:
 
 def _refusal(frames: list[int], others: str, fault: str | None) -> str:
     detail = "" if fault is None else f": {'it' if len(frames) == 1 else f'frame {frames[0]}'} {fault}"
-    return f"{_named(frames, 'does', 'do')} not show the same patient in the same place as {others}{detail}. {_advice(frames)}"
+    found = f"{_named(frames, 'does', 'do')} not show the same patient in the same place as {others}{detail}."
+    return f"{found} {_advice(frames)}"
 
 
 def _advice(frames: list[int]) -> str:

@@ -13,6 +13,7 @@ from ..core.grid import Array, Grid
 from ..core.images import thinned
 from ..core.kernels.filters import shrink, smooth
 from ..core.kernels.warping import resample, sample, warp
+from .blank_slices import without_blank_slices
 
 _SPACINGS = np.arange(3.5, 12, 0.5)  # mm; the finest that stays within the budget is used
 _VOXEL_BUDGET = 250_000
@@ -50,7 +51,7 @@ class Match(NamedTuple):
     least_motion: float
     """How many mm the stillest part of the anatomy has moved."""
     shift: float
-    """How many mm all of it has moved. Each axis counts only the edges across it: a wall shows no slide along itself."""
+    """How many mm all of it has moved. Each axis counts only edges across it: a wall shows no slide along itself."""
 
 
 class Shrinker:
@@ -62,11 +63,11 @@ class Shrinker:
         inside, region_grid = region
         places = np.unravel_index(thinned(np.flatnonzero(inside), _NOISE_SAMPLES), inside.shape)
         self._squares = _squares_at(region_grid.points_at(np.transpose(places[::-1])), grid)
-        self._noise_gain, self._slice_axis = _noise_gain(grid, self.grid), 2 - grid.slice_axis
+        self._noise_gain, self._full = _noise_gain(grid, self.grid), grid
 
     def shrunk(self, voxels: Array) -> Shrunk:
         """A frame's noise is measured by mixed differences over squares of four voxels, which anatomy hardly enters."""
-        voxels = _without_blank_slices(voxels, self._slice_axis)
+        voxels = without_blank_slices(voxels, self._full, ends=True)
         differences = np.abs(voxels.ravel()[self._squares] @ [0.5, -0.5, -0.5, 0.5])
         return Shrunk(shrink(voxels, self.grid.shape), self._noise_gain * float(np.median(differences) / 0.6745) ** 2)
 
@@ -117,15 +118,6 @@ class Scorer:
     def _variance_and_signal(self, detail: Array, noise: float) -> tuple[Array, Array]:
         variance = self._in_windows(detail * detail) + 1e-30
         return variance, np.maximum(1 - noise / variance, _LEAST_SHARE)
-
-
-def _without_blank_slices(voxels: Array, axis: int) -> Array:
-    """Sorting may leave a few slices empty. That is an artefact to remove, so the nearest slices stand in for them."""
-    sample = np.moveaxis(voxels, axis, 0)[:, ::3, ::3]
-    present = np.flatnonzero(np.ptp(sample, axis=(1, 2)))
-    if not len(sample) / 2 < len(present) < len(sample):
-        return voxels
-    return voxels.take(present[np.abs(np.arange(len(sample))[:, None] - present).argmin(axis=1)], axis)
 
 
 def _squares_at(points: Array, grid: Grid) -> Array:

@@ -19,6 +19,7 @@ from ..core.series import Series, scattered
 from ..errors import RespMotionError
 from ..options import RegisterOptions
 from .bad_frames import refuse_bad_frames
+from .blank_slices import without_blank_slices
 from .engine import CoarseFit, Registration
 from .modes import Modes
 from .region import around_body
@@ -57,13 +58,14 @@ def register_checked(
     """As `register_to`, with each frame's score from 0 to 1. It refuses frames of another patient or place."""
     report(progress, 0, "Registering")
     voxels, grid = _on_grid_of(series, reference)
+    voxels = without_blank_slices(voxels, grid, ends=False)
     region = region or around_body(voxels, grid)
     registration, shrinker = Registration(voxels, grid, region, settings_for(options)), Shrinker(grid, region)
     scorer = Scorer(shrinker.shrunk(voxels), shrinker.grid, region)
     shrunk, nodes = [scorer.reference] * len(series), registration.nodes
 
     def load(index: int) -> Array:
-        frame = series.voxels(index)
+        frame = without_blank_slices(series.voxels(index), grid, ends=False)
         shrunk[index] = shrinker.shrunk(frame)
         return frame
 

@@ -13,6 +13,7 @@ from .stack import Stack
 
 _USUAL = 30  # the percentile of squared differences that stands for a right slice
 _WRONG, _CLEARLY_WRONG, _BLANK = 2.0, 3.0, 40.0  # times that
+_ENDS = 0.1  # of the stack, where tissue that leaves the view is predicted poorly
 _FEW = 0.05  # of the slices
 
 
@@ -33,8 +34,10 @@ def without_outliers(fields: Array, stack: Stack, exhale: int) -> Array | None:
     costs = np.array([np.square(stack.volumes[phase] - predictions[phase]).mean(axis=in_plane) for phase in phases])
     ratios = costs / (np.percentile(costs, _USUAL, axis=0) + 0.1 * np.median(costs) + 1e-20)
     ratios /= np.maximum(np.percentile(ratios, _USUAL, axis=1, keepdims=True), 1)  # deep phases fit less well
+    end = round(_ENDS * ratios.shape[1])
+    inner = ratios[exhale, end : ratios.shape[1] - end]
     # The closed cycle alone evens out a few wrong slices, unless they are in the phase that all fields start from.
-    if np.mean(ratios > _CLEARLY_WRONG) < _FEW and ratios[exhale].max() < _CLEARLY_WRONG and ratios.max() < _BLANK:
+    if np.mean(ratios > _CLEARLY_WRONG) < _FEW and inner.max() < _CLEARLY_WRONG and ratios.max() < _BLANK:
         return None
     wrong = np.expand_dims(ratios > _WRONG, tuple(other + 1 for other in in_plane))
     return stack.registered([np.where(wrong[n], predictions[n], stack.volumes[n]) for n in phases], anatomy)

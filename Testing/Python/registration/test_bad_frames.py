@@ -6,6 +6,7 @@ import scipy.ndimage
 from support import SMALL, array
 
 import RespMotionModelLib as rmm
+from RespMotionModelLib.options import RegisterOptions
 from RespMotionModelLib.registration.series_fit import register_checked, register_to
 
 PHANTOM = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"))
@@ -54,7 +55,7 @@ def test_several_bad_frames_that_match_each_other_are_outvoted():
 def test_a_reference_from_elsewhere_is_never_outvoted(good):
     wrong = rmm.Series(changed(frame, SPOILERS["upside down"]) for frame in good[1:])
     with pytest.raises(rmm.RespMotionError, match=r"^Frames 0 and 1 .* as the model"):
-        register_checked(good[0], wrong, rmm.RegisterOptions())
+        register_checked(good[0], wrong, RegisterOptions())
 
 
 def test_checking_changes_no_field_and_the_scores_can_be_stored(good):
