@@ -1,4 +1,4 @@
-"""Slices that sorting left empty. They are an artefact to remove, so they must neither bend a field nor fail a frame."""
+"""Slices that sorting left empty. They are an artefact to remove, and must neither bend a field nor fail a frame."""
 
 import numpy as np
 

@@ -104,7 +104,7 @@ class Scorer:
         score = float(weights @ correlation / (weights @ possible + 1e-30))
         return Match(
             0.0 if frame.is_noise or self.reference.is_noise else score,
-            np.count_nonzero(faint & (np.abs(correlation) < _UNRELATED)) / max(np.count_nonzero(faint), _FEWEST),
+            int(np.sum(faint & (np.abs(correlation) < _UNRELATED))) / max(int(faint.sum()), _FEWEST),
             float(np.percentile(np.linalg.norm(moves[detailed], axis=-1), _STILLEST)),
             float(np.linalg.norm(shift)),
         )

@@ -28,7 +28,7 @@ from .random_walker import share_inside
 
 _MOST_PADDING = 0.15  # of the image; more zeros than this are air
 _LEAST_GAIN = 0.08  # of bright tissue's level; anything darker is air, however weak the coil
-_NOT_DARK = 0.68  # of soft tissue's value
+_NOT_DARK = 0.65  # of soft tissue's value
 _FAINT = 0.5  # of the highest gain; below it noise is blurred more, and at half of it by `TISSUE_BLUR`
 _CALM_BLUR, _SHADING_BLUR, _LEVEL_BLUR, _CORE_LEVEL_BLUR = 1.8, 15.0, 8.0, 15.0  # Gaussian sigmas in mm
 _DARK, _TISSUE, _BRIGHTEST_LUNG = 0.35, 0.4, 0.66  # levels
@@ -36,7 +36,7 @@ _STEP = (0.11, 0.25)  # a level, and a part of the lung's own, by which a voxel 
 _WARY = 0.7  # of that step, which is given up where the image is faint
 _RIBS = 55.0  # mm from head to foot, over which a median takes out ribs and vessels
 _DIM_ENDS = 15.0  # mm at the top and the bottom of a view, in which the skin may fade
-_GROWTH_STEPS = 10
+_GROWTH_STEPS = 9
 _LARGEST_HOLE = 0.2  # of the lungs; in a plane, the hilum is such a hole
 _LOG_FLOOR = 0.2  # added to levels before their logarithm is taken
 _EDGE_SLOPE = 0.03  # of that logarithm, a mm
