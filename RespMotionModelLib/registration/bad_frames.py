@@ -20,7 +20,7 @@ from .scores import Match, Scorer, Shrunk
 
 _THUMBNAIL_SPACING = 12.0  # mm
 _NO_MATCH, _POOR_MATCH = 0.55, 0.8  # scores; a poor match passes only if a part of the patient has stayed in place
-_IN_PLACE = 4.0  # mm
+_IN_PLACE = (2.0, 4.5)  # mm that it has moved, over which the least score rises from the one to the other
 _SHIFTED, _SHIFTED_IN_CROP = 15.0, 27.0  # mm; a view from within the body may hold nothing that stays still
 _CROP = 0.95  # of the view, that the body fills
 _GOOD_MATCH = 0.96
@@ -118,10 +118,10 @@ class _Inquiry:
         return Scorer(reference, self._grid, body).match(frame, registration.fit(frame.voxels), registration.nodes)
 
     def _misfit(self, match: Match, farthest: float) -> str | None:
-        if match.score < (_POOR_MATCH if match.least_motion > _IN_PLACE else _NO_MATCH):
+        if match.score < np.interp(match.least_motion, _IN_PLACE, (_NO_MATCH, _POOR_MATCH)):
             return f"scores {max(match.score, 0):.2f} after registration, where {_POOR_MATCH} or more is usual"
-        if match.shift > farthest:
-            return f"is shifted as a whole, by {match.shift:.0f} mm or more"
+        if (shift := max(match.shift, match.least_motion)) > farthest:
+            return f"is shifted as a whole, by {shift:.0f} mm or more"
         if self._detail_repeats and match.unrelated > _OTHER_DETAIL:
             return "has other fine detail"
         return None
