@@ -9,6 +9,7 @@ from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import spline_coefficients, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
+from ..registration.blank_slices import without_blank_slices
 
 _OUTLIER = 2.5  # times the usual difference between a phase and the median
 _WEIGHT_SPACING = 2.0  # mm, as is the blur of those differences
@@ -25,7 +26,8 @@ def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tupl
     wide = grid.grown(upward, 0 if grid.plane_axis == upward else reach)
 
     def brought_back(phase: int) -> Array:
-        return warp(spline_coefficients(series.voxels(phase)), grid, wide, motion.fields[phase], motion.grid, order=3)
+        voxels = without_blank_slices(series.voxels(phase), grid, ends=False)
+        return warp(spline_coefficients(voxels), grid, wide, motion.fields[phase], motion.grid, order=3)
 
     aligned = list(
         reporting(map_threaded(brought_back, phases), len(phases), portion(progress, 0, 0.7), "Aligning the phases")

@@ -9,6 +9,7 @@ from ..core.kernels.filters import shrink
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import resample_field
 from ..core.motion import Motion
+from ..registration.blank_slices import without_blank_slices
 from ..registration.engine import Registration
 from ..registration.region import around_body
 from ..registration.settings import settings_for
@@ -25,9 +26,11 @@ class Stack:
         self.grid = series.grid.resized(
             np.where(np.arange(3) == self.axis, series.grid.size, series.grid.coarsened(_SPACING).size)
         )
-        self.volumes = list(
-            map_threaded(lambda phase: shrink(series.voxels(phase), self.grid.shape), range(len(series)))
-        )
+
+        def volume(phase: int) -> Array:
+            return shrink(without_blank_slices(series.voxels(phase), series.grid, ends=False), self.grid.shape)
+
+        self.volumes = list(map_threaded(volume, range(len(series))))
         self._region = (body.astype(np.float32), self.nodes) if body is motion.region else None
         self._settings = settings_for(motion.options)
 
