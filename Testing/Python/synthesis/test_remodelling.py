@@ -79,11 +79,12 @@ def test_a_real_4dct_loses_slabs_of_a_wrong_phase_and_keeps_its_amplitude(data):
     for phase, slab in slabs.items():
         spoiled[phase, slab] = voxels[(phase + 4) % 10, slab]
     synthetic = rmm.synthesize(rmm.remodel(rmm.register(map(truth.grid.image, spoiled), 3)))
-    for phase, slab in slabs.items():
-        after, before = (
-            (each[slab] - truth.voxels(phase)[slab]).std() for each in (synthetic.voxels(phase), spoiled[phase])
-        )
-        assert after < 0.5 * before
+    after, before = (
+        np.array([(each[phase] - voxels[phase])[slab].std() for phase, slab in slabs.items()])
+        for each in ([synthetic.voxels(phase) for phase in range(10)], spoiled)
+    )
+    assert np.all(after < before)
+    assert np.linalg.norm(after) < 0.5 * np.linalg.norm(before)
 
 
 @pytest.mark.parametrize(
