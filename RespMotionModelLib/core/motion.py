@@ -33,7 +33,7 @@ class Motion(Sequence[Deformation]):
         region: Boolean [k, j, i]: the nodes that the registration was limited to, if it was.
         start: The clock of `times`, as for a `Series`.
         options: The registration's; by default with the reference as the user's choice.
-        notes: What remodelling did, by name.
+        notes: The frames' scores, and what remodelling did, by name.
 
     Raises:
         RespMotionError: If the fields do not have the grid's shape, the series or the times have another length, or the

@@ -33,7 +33,7 @@ from ..options import (
     Rule,
     TrackerOptions,
 )
-from ..registration.series_fit import register_to
+from ..registration.series_fit import register_checked
 from ..tracking.basis import Basis
 from ..tracking.planes import Plane, choose_plane
 from ..tracking.state import State
@@ -292,13 +292,13 @@ class MotionModel:
             A new model, of the old frames followed by the new.
 
         Raises:
-            RespMotionError: If a volume is blank, not finite or on another grid, or `modes` is out of range or more
-                than the frames give.
+            RespMotionError: If a volume is blank, not finite, on another grid, or not of this patient in this place;
+                or `modes` is out of range or more than the frames give.
             Cancelled: If `progress` returns False.
         """
         modes = ModelOptions(modes).modes or self.chosen_modes
         region = (self.body.astype(np.float32), self.grid) if self.limited else None
-        fields, nodes = register_to(
+        fields, nodes, _ = register_checked(
             self.reference, as_series(volumes), self.options, region=region, progress=portion(progress, 0, 0.9)
         )
         if not nodes.matches(self.grid):  # as for a model of another tool's fields
