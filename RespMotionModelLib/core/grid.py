@@ -226,7 +226,10 @@ class Grid:
         Returns:
             A Boolean for each.
         """
-        return self.distance_outside(points) < 1e-6
+        places, inside = np.asarray(points), np.True_
+        for row, size, step in zip(self.point_to_index, self.size, self.spacing, strict=False):
+            inside = inside & (np.abs(places @ row[:3] + (row[3] - (size - 1) / 2)) < size / 2 + 1e-6 / step)
+        return inside  # type: ignore[return-value]
 
     def overlaps(self, other: Grid) -> bool:
         """Whether two grids' boxes meet.

@@ -79,7 +79,7 @@ def pet(panel: Panel) -> None:
 
 def validation(panel: Panel) -> None:
     """lung segments and the leave-one-out test"""
-    panel.settings["positions"] = 0
+    panel.settings["positions"], panel.settings["techniques"] = 0, ["pca-image"]
     _run(panel, "validation", "compare_lungs", "validate")
     assert columns_of(_named(panel, "Segment comparison", "vtkMRMLTableNode"))["dice"][0] > 0.95
     errors = columns_of(_named(panel, "Validation", "vtkMRMLTableNode"))["field_error_mm"]

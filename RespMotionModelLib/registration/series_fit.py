@@ -24,7 +24,7 @@ from .engine import CoarseFit, Registration
 from .modes import Modes
 from .region import around_body
 from .scores import Scorer, Shrinker
-from .settings import settings_for
+from .settings import Settings, settings_for
 
 _MOST_FIELD_BYTES = 16e9
 _MOST_LEARNED = 24  # fields
@@ -102,12 +102,17 @@ def _fields(
     return fields
 
 
+def pilots_of(frames: Sequence[int], settings: Settings) -> list[int]:
+    """Those of the frames besides the reference that start from rest, and that are averaged into it."""
+    fewest, most = settings.pilots
+    return [frames[place] for place in scattered(len(frames), min(max(len(frames) // 2, fewest), most))]
+
+
 def _fit_series(
     registration: Registration, load: Callable[[int], Array], frames: Sequence[int], progress: Progress | None
 ) -> Iterator[tuple[int, Array]]:
     """Yield each of the frames with its field, in no set order."""
-    fewest, most = registration.settings.pilots
-    pilots = [frames[place] for place in scattered(len(frames), min(max(len(frames) // 2, fewest), most))]
+    pilots, fewest = pilots_of(frames, registration.settings), registration.settings.pilots[0]
     head_start = 0.5 * len(pilots) / len(frames)
     started = map_threaded(lambda frame: registration.coarse_fit(load(frame)), pilots)
     coarse_fits = list(reporting(started, len(pilots), portion(progress, 0, head_start), "Registering"))

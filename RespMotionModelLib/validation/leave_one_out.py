@@ -17,10 +17,10 @@ from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import mask_on, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
-from ..core.series import scattered
 from ..errors import RespMotionError
 from ..model.techniques import PRECURSOR_LAG, Surrogate, Training
 from ..options import Criterion, PlaneName, TechniqueName, ValidateOptions
+from ..registration.series_fit import pilots_of
 from ..registration.settings import settings_for
 from ..tracking.planes import Plane
 from .checks import FIGURES, Check, Checklist, mask_noise_limit, named_frames
@@ -239,8 +239,7 @@ def validate(
 def _averaged_frames(motion: Motion) -> list[int]:
     """The frames that `register` averages into the faint parts of its reference, which shapes all other fields."""
     others = [frame for frame in range(len(motion)) if frame != motion.reference_index]
-    fewest, most = settings_for(motion.options).pilots
-    return [others[place] for place in scattered(len(others), min(max(len(others) // 2, fewest), most))]
+    return pilots_of(others, settings_for(motion.options))
 
 
 def _untested(motion: Motion, signal: Array, techniques: Sequence[str]) -> dict[int, str]:

@@ -13,7 +13,8 @@ from RespMotionModelLib.validation import leave_one_out
 @pytest.fixture(scope="module")
 def validation(case):
     landmarks = [case.phantom.move_points(case.points[:200], case.rest, time) for time in case.times]
-    return rmm.validate(case.motion, landmarks=landmarks, positions=3)
+    masks = [case.phantom.mask("lungs", time) for time in case.times]
+    return rmm.validate(case.motion, landmarks=landmarks, masks=masks, positions=3)
 
 
 @pytest.fixture(scope="module")
