@@ -23,13 +23,14 @@ _OF_LOST_SIMILARITY = 10.0  # mm when all similarity is lost
 _USUAL_LOSS = 0.1  # of the similarity, which ordinary breathing causes
 _LEAST_USUAL_SIMILARITY = 0.55
 _OF_DISAGREEMENT = 25.0
-_USUAL_AGREEMENT, _CHANCE_AGREEMENT = 0.46, 0.2
+_USUAL_AGREEMENT = 0.46
+CHANCE_AGREEMENT = 0.2
 _LEAST_KNOWN = 0.5
 _LEARNING_RATE = 0.05
 _PAPER_WARM_UP = 10  # frames
 
 
-def uncertainty(fit: Fit, prior: Gaussian, basis: Basis) -> tuple[float, float]:
+def uncertainty(fit: Fit, agreed: float, prior: Gaussian, basis: Basis) -> tuple[float, float]:
     """Two parts of the expected error in mm: that of the model's fit, and that of slices which do not match it."""
     weights, parts = fit.fine.state.weights, list(zip(fit.views, fit.coarse.terms, fit.fine.terms, strict=True))
     kept = min(similarity(fine) / max(view.usual_similarity, _LEAST_USUAL_SIMILARITY) for view, _, fine in parts)
@@ -49,7 +50,7 @@ def uncertainty(fit: Fit, prior: Gaussian, basis: Basis) -> tuple[float, float]:
     )
     of_mismatch = (
         _OF_LOST_SIMILARITY * max(1 - kept - _USUAL_LOSS, 0),
-        _OF_DISAGREEMENT * max(_USUAL_AGREEMENT - _agreement(fit), 0),
+        _OF_DISAGREEMENT * max(_USUAL_AGREEMENT - agreed, 0),
     )
     return math.hypot(*of_fit), math.hypot(*of_mismatch)
 
@@ -60,11 +61,6 @@ def learn_similarity(fit: Fit) -> None:
         view.usual_similarity += (_LEARNING_RATE if view.usual_similarity else 1) * (
             similarity(terms) - view.usual_similarity
         )
-
-
-def shows_the_patient(fit: Fit) -> bool:
-    """Whether the slices match better than noise would."""
-    return _agreement(fit) > _CHANCE_AGREEMENT
 
 
 def correlation(fit: Fit) -> float:
@@ -80,7 +76,7 @@ def similarity(terms: Linearisation) -> float:
     return float((contrast * terms.known) @ terms.tiles[:, CORRELATION] ** 2 / _counted(contrast, terms.known))
 
 
-def _agreement(fit: Fit) -> float:
+def agreement(fit: Fit) -> float:
     """The mean product of neighbouring tiles' correlations, in the worst slice: 0 by chance, whatever the contrast.
 
     Strong edges count no more than ordinary texture, since any chest has them.
@@ -88,9 +84,9 @@ def _agreement(fit: Fit) -> float:
     found = []
     for view, terms in zip(fit.views, fit.fine.terms, strict=True):
         contrast, pairs = np.sqrt(terms.tiles[:, STRUCTURE]), view.fine.tiling.neighbours
-        weights = np.sqrt(np.minimum(contrast, np.median(contrast))[pairs].prod(axis=0))
+        weights = np.sqrt(np.multiply(*np.minimum(contrast, np.sort(contrast)[len(contrast) // 2])[pairs]))
         known = terms.known[pairs[0]] & terms.known[pairs[1]]
-        found.append((weights * known) @ terms.tiles[pairs, CORRELATION].prod(axis=0) / _counted(weights, known))
+        found.append((weights * known) @ np.multiply(*terms.tiles[:, CORRELATION][pairs]) / _counted(weights, known))
     return float(min(found))
 
 

@@ -80,10 +80,13 @@ class Tracker:
         prior = self._prior(views, now)
         problem = Problem(slices, self._basis, prior, self._spreads[-1])
         fit, mirrored = self._search.fit(problem, self._state, in_doubt=self._in_doubt)
-        ncc, recognised = applicability.correlation(fit), applicability.shows_the_patient(fit) and not mirrored
+        ncc, agreed = applicability.correlation(fit), applicability.agreement(fit)
+        recognised = agreed > applicability.CHANCE_AGREEMENT and not mirrored
         sighting = self._target.look(slices, fit.fine.state, now) if self._target and recognised else None
         blind = {"the slice is mirrored": mirrored, "the slice is the same as the last": _is_frozen(slices, now)}
-        causes = self._causes(fit, prior, sighting) | {why: self._blind_error * is_so for why, is_so in blind.items()}
+        causes = self._causes(fit, agreed, prior, sighting) | {
+            why: self._blind_error * is_so for why, is_so in blind.items()
+        }
         uncertainty = math.hypot(*causes.values())
         applicable = uncertainty <= self._tolerance if self._paper_rule is None else self._paper_rule.accepts(ncc)
         applicable = applicable and recognised and not any(blind.values())
@@ -120,9 +123,9 @@ class Tracker:
         estimates = reporting(map(self.update, slices, times), len(slices), progress, "Tracking")
         return [replace(estimate, start=slices.start) for estimate in estimates]
 
-    def _causes(self, fit: Fit, prior: Gaussian, sighting: Sighting | None) -> dict[str, float]:
+    def _causes(self, fit: Fit, agreed: float, prior: Gaussian, sighting: Sighting | None) -> dict[str, float]:
         """Each part of the expected error in mm, by what it would mean if it were the largest."""
-        of_fit, of_mismatch = applicability.uncertainty(fit, prior, self._basis)
+        of_fit, of_mismatch = applicability.uncertainty(fit, agreed, prior, self._basis)
         gain = 1.0 if self._target is None else _LEFT_TO_THE_MODEL if sighting and sighting.seen else self._target.gain
         return {
             "the motion is beyond the model": of_fit * gain,

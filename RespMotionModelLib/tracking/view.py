@@ -21,6 +21,7 @@ SPACINGS = (7.0, 3.0)
 """The pixel size in mm of the coarse and of the fine fit."""
 
 _MOST_TILES = 600
+_BEYOND = 8.0  # mm outside the reference that a corner of a tile may come from
 _MOST_SLABS = 12
 _FEWEST_TILES = 3
 _NOISE = 0.008  # of the intensity range: contrast below this does not count
@@ -51,7 +52,12 @@ class Scale:
         self.pixels = plane.coarsened(spacing)
         self._blur = blur_sigmas(np.divide(plane.shape, self.pixels.shape)) * (0, 1, 1)
         self._slack = _SLACK * spacing
-        self._volume, self._normal = volume, plane.axes[:, 2] * (volume.plane_axis is None)
+        halves = np.array(volume.size)[:, None] / 2
+        self._to_box = (volume.point_to_index[:3] - (halves - 0.5) * [0, 0, 0, 1]) / (
+            halves + _BEYOND / np.array(volume.spacing)[:, None]
+        )
+        """To coordinates that run from -1 to 1 over the reference."""
+        self._normal = plane.axes[:, 2] * (volume.plane_axis is None)
 
         @lru_cache(_MOST_SLABS)
         def slab(steps: int) -> Slab:
@@ -103,9 +109,9 @@ class Scale:
 
     def _is_known(self, sources: Array) -> Array:
         """For each tile, whether its tissue was within the reference's field of view."""
-        diagonal = self.tiling.tile_corners
-        indices = self._volume.indices_at((sources[diagonal[:, 0]] + sources[diagonal[:, 3]]) / 2)
-        return np.asarray(((indices >= -1) & (indices <= self._volume.size)).all(axis=1))
+        indices = self._to_box[:, :3] @ sources.T + self._to_box[:, 3:]
+        inside = np.abs(indices).max(axis=0) <= 1
+        return inside[self.tiling.tile_corners[:, 0]] & inside[self.tiling.tile_corners[:, 3]]
 
 
 class View:
