@@ -262,7 +262,7 @@ class MotionModel:
         Args:
             plane: "coronal", "sagittal" or "axial". None takes coronal, or the images' own plane.
             criterion: "information" takes the slice that best pins down the weights, or the target, given what the
-                image shows there and a rehearsal of tracking.
+                image shows there and, for axial slices, a rehearsal of tracking.
                 "motion" is the paper's criterion: the most head-foot motion.
             target: A point or (n, 3) points in LPS mm, or one label, in the reference; only for "information".
 

@@ -84,7 +84,8 @@ def choose_plane(
 ) -> Plane:
     """Score each slice of the reference that is sagittal, coronal or axial, or nearest to that.
 
-    `frames` are a few of those that the model has learned from, to try the likeliest slices on.
+    `frames` are a few of those that the model has learned from, to try the likeliest slices on if most of
+    the motion passes through them.
     """
     volume, criterion = Grid.of(reference), options.criterion
     name = options.plane or ("coronal" if volume.plane_axis is None else volume.plane_name)
@@ -101,7 +102,8 @@ def choose_plane(
         layers = _information_scores(reference, basis, layer_axis, target)
     centres = np.array([volume.slice_at(axis, index).centre for index in range(volume.size[axis])])
     scores = np.interp(basis.grid.indices_at(centres)[:, layer_axis], np.arange(len(layers)), layers)
-    if criterion == "information" and volume.plane_axis is None:
+    motion_is_through = np.mean((basis.modes[0][basis.body] @ volume.axes[:, axis]) ** 2) > 0.5
+    if criterion == "information" and volume.plane_axis is None and motion_is_through:
         likely = np.flatnonzero(scores >= _LIKELY * scores.max())
         tried = np.unique(likely[np.linspace(0, len(likely) - 1, _REHEARSALS).round().astype(int)])
         if target is not None:

@@ -1,7 +1,7 @@
 """Trying navigator positions out, on slices that are made from the model's own frames.
 
-Once a slice holds enough information, what is left is the tracker's bias there, as from an edge that lies along the
-slice. No formula foretells that as well as tracking does.
+Where tissue passes through the plane, the tracker's bias counts for more than the information in a slice, as at an edge
+that lies along it. No formula foretells that as well as tracking does.
 """
 
 from collections.abc import Sequence
