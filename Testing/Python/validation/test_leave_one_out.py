@@ -13,8 +13,7 @@ from RespMotionModelLib.validation import leave_one_out
 @pytest.fixture(scope="module")
 def validation(case):
     landmarks = [case.phantom.move_points(case.points[:200], case.rest, time) for time in case.times]
-    masks = [case.phantom.mask("lungs", time) for time in case.times]
-    return rmm.validate(case.motion, landmarks=landmarks, masks=masks, positions=3)
+    return rmm.validate(case.motion, landmarks=landmarks, positions=3)
 
 
 @pytest.fixture(scope="module")
@@ -74,9 +73,17 @@ def test_a_wrong_field_fails_in_a_frame_that_is_not_left_out(case, cine):
 def test_image_driven_pca_is_best_against_the_truth(validation):
     errors = {name: means["landmark_error_mm"] for name, means in validation.means().items()}
     assert min(errors, key=errors.get) == "pca-image"
-    assert validation.p_value("pca-image", "uncorrected", "surface_rms_mm") < 0.01
     assert validation.passed
     assert [check.name for check in validation.checks if check.verdict != "pass"] == ["Contour Dice"]
+
+
+def test_correction_brings_the_lung_surfaces_significantly_closer(case):
+    times, grid = 0.9 * np.arange(26), case.phantom.plane("sagittal").coarsened(3)  # so that 16 frames are left out
+    masks = [case.phantom.mask("lungs", time, grid=grid) for time in times]
+    motion = rmm.register(case.phantom.series(times, grid=grid))
+    validation = rmm.validate(motion, techniques=["pca-image"], masks=masks, positions=0)
+    assert validation.p_value("pca-image", "uncorrected", "surface_rms_mm") < 0.01
+    assert validation.means()["pca-image"]["surface_rms_mm"] < validation.means()["uncorrected"]["surface_rms_mm"]
 
 
 def test_the_users_masks_replace_the_automatic_ones_and_can_fail(case, cine):
