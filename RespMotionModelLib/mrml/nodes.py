@@ -78,6 +78,8 @@ def remove_nodes(nodes: Iterable[Node]) -> None:
     for node in reversed(list(nodes)):
         if is_present(node) and node.GetSingletonTag() is None:
             own = [*referenced(node, "display"), *referenced(node, "storage")]
+            colours = (each.GetColorNode() for each in own[:] if each.IsA("vtkMRMLTransformDisplayNode"))
+            own += [each for each in colours if each and each.GetAttribute("Category") == "Transform display"]
             if node.GetAttribute(PREFIX + "Filed"):  # without the application, nothing else removes its item
                 hierarchy = node.GetScene().GetSubjectHierarchyNode()
                 if item := hierarchy.GetItemByDataNode(node):

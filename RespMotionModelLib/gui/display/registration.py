@@ -44,8 +44,6 @@ def show_registration(screen: Screen, transforms: Node, motion: Motion) -> tuple
 
     field = views.temporary(add_node(scene, "vtkMRMLGridTransformNode", "Field in the body", "Display"))
     arrows = add_node(scene, "vtkMRMLTransformDisplayNode", "Arrows")
-    arrows.GetColorMap()  # which makes a colour node, if there is none yet
-    views.temporary(arrows.GetColorNode())
     arrows.SetViewNodeIDs([view_node(scene, letter).GetID() for letter in fields])
     arrows.SetGlyphSpacingMm(float(grid.extent.max()) / 24)
     arrows.SetGlyphScalePercent(150)
