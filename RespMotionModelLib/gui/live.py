@@ -29,7 +29,7 @@ class Follower:
         self._settings, self._screen, self._aim = context.settings, screen, aim
         self._using = [self._settings[name] for name in _SETTINGS]
         model, self._volume, self._target = self._using[:3]
-        options = self._settings.options(LiveOptions) | {"drawn_on": None, "label": None} | aim
+        options = self._settings.options(LiveOptions) | aim
         self.run = RespMotionLogic(context.scene).track_live(model, self._volume, target=self._target, **options)
         self.run.on_slice = self._show
         self._display, self._rows = TrackingDisplay(screen, model), deque[dict[str, Any]]()

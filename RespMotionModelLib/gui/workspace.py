@@ -57,8 +57,8 @@ class Workspace:
     ) -> dict[str, Any]:
         """The target's options, for a model or a registration. It asks for those that are needed and not yet known."""
         settings, target, volumes = self._settings, self._settings["target"], self._settings["volumes"]
-        if target is None:
-            return {}
+        if target is None:  # whatever the controls still hold
+            return {"drawn_on": None, "label": None}
         if one and settings["label"] is None and target.IsA("vtkMRMLSegmentationNode"):
             segmentation = target.GetSegmentation()
             if len(names := [segmentation.GetSegment(each).GetName() for each in segmentation.GetSegmentIDs()]) > 1:

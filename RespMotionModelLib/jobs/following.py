@@ -22,7 +22,7 @@ class Following:
 
     def __init__(self, model: MotionModel, target: Target | None, options: LiveOptions, predictor: Predictor) -> None:
         options.require_target(target)
-        self._basis, self._options, self._predictor = model.basis, options, predictor
+        self._options, self._predictor = options, predictor
         self.points = None if target is None else model.target_points(target, options.drawn_on, options.label)
         self.tracker, self.gate = Tracker(model.reference, model.basis, self.points, options), None
         if options.margin is not None:

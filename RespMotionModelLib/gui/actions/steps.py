@@ -60,7 +60,7 @@ class Steps:
         self._drop_what_is_outdated()
         if again or settings["track"] is None:
             aim = self._workspace.aim(model=settings["model"], registration=self._registration())
-            options = self._options(TrackOptions) | {"drawn_on": None, "label": None} | aim
+            options = self._options(TrackOptions) | aim
             with self._replacing("track", settings["slices"]):
                 track = self._logic.track(self._model(), settings["slices"], target=settings["target"], **options)
                 track.SetNodeReferenceID(PREFIX + "target", settings["target"] and settings["target"].GetID())

@@ -44,7 +44,7 @@ class SynthesisActions(Steps):
         with self._replacing("synthesis", settings["images"]) as results:
             self._choose_phases(report)
             aim = self._workspace.aim(registration=self._registration())
-            options = self._options(ArtefactOptions) | {"drawn_on": None, "label": None} | aim
+            options = self._options(ArtefactOptions) | aim
             synthetic = self._logic.remove_artefacts(
                 self._motion(), report=report and f"{report}/synthesis.html", **inputs, **options
             )
