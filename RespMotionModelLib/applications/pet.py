@@ -19,7 +19,7 @@ from ..core.series import Series, as_series
 from ..errors import RespMotionError
 from ..model.motion_model import MotionModel
 from ..options import PetOptions
-from ..tracking.state import State
+from ..tracking.replay import deformations_of
 from ..tracking.track import Track
 
 _STEPS_A_FRAME = 16
@@ -208,7 +208,7 @@ def match_pet(
             f"{moments[missed][0]:.1f} s, in PET frame {np.argwhere(missed)[0, 0]}. "
             "Give the offset between the two clocks, or leave that frame out."
         )
-    columns = np.transpose([state.vector for state in track.states(model.mode_count)])[:, order]
-    means = np.transpose([np.interp(moments, times, column).mean(axis=1) for column in columns])
-    deformations = OnDemand(lambda index: model.basis.deformation(State.of(means[index])), len(means))
+    deformations = deformations_of(
+        track, model.basis, lambda column: np.interp(moments, times, column[order]).mean(axis=1)
+    )
     return MatchedFrames(frames, deformations, seconds, track.applicable[order][nearest].all(axis=1), offset)

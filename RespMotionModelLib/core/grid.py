@@ -20,6 +20,9 @@ Array = NDArray[Any]
 PLANE_NORMALS: dict[PlaneName, int] = {"sagittal": 0, "coronal": 1, "axial": 2}
 """The LPS axis that each anatomical plane lies across."""
 
+AXIS_NAMES = {2: "Head-foot", 1: "Front-back", 0: "Left-right"}
+"""Each LPS axis in a chart's legend, with the main one of breathing first."""
+
 _FIELDS = (("size", int, 3), ("spacing", float, 3), ("origin", float, 3), ("direction", float, 9))
 _WIDE_GAP = 15.0  # mm; slices this far apart say nothing of the tissue between them
 _FEWEST_SLICES = 4  # fewer cannot show motion through the plane

@@ -1,6 +1,7 @@
 """Playing a track: the anatomy follows the browser of its slices."""
 
 import json
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from ..mrml.sequences import browser_of, play
 from ..mrml.tables import columns_of, track_of
 from .display.screen import Screen
 from .display.tracking import TrackingDisplay
+
+
+def aim_of(track: Node) -> dict[str, Any]:
+    """The `target` of a track that the panel made, with its `drawn_on` and `label`."""
+    return {
+        "target": track.GetNodeReference(PREFIX + "target"),
+        **json.loads(track.GetAttribute(PREFIX + "Aim") or "{}"),
+    }
 
 
 class Playback:
@@ -26,10 +35,8 @@ class Playback:
     def show(self) -> None:
         """Arrange the views for this track, and play it at the rate of its slices."""
         screen, browser = self._screen, browser_of(self._slices)
-        target, aim = (
-            self.track.GetNodeReference(PREFIX + "target"),
-            json.loads(self.track.GetAttribute(PREFIX + "Aim") or "{}"),
-        )
+        aim = aim_of(self.track)
+        target = aim.pop("target")
         self._display.arrange(
             self._navigator, self.track, target, aim, json.loads(self.track.GetAttribute(PREFIX + "Margin") or "null")
         )

@@ -14,6 +14,7 @@ from ..io.tables import write_table
 from ..jobs.live import LiveSession
 from ..jobs.pet import correct_pet_by_track
 from ..jobs.tracking import target_outlines, track
+from ..tracking.replay import deformations_of
 from .jobs import Jobs, job
 from .live import LiveTrack
 from .models import model_of
@@ -73,7 +74,7 @@ class TrackingJobs(Jobs):
     def track_transforms(self, track: Node) -> Node:
         """A sequence with a transform for each row of a table from `track`."""
         model = model_of(linked(track, "model"))
-        deformations = map(model.basis.deformation, track_of(track).states(model.mode_count))
+        deformations = deformations_of(track_of(track), model.basis)
         return add_transforms(self.scene, deformations, "Tracked motion", linked(track, "slices"), "Tracked")
 
     @job

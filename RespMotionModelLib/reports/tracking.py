@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 import SimpleITK as sitk
 
-from ..core.grid import Array, Grid
+from ..core.grid import AXIS_NAMES, Array, Grid
 from ..core.images import intensity_range
 from ..core.series import Series
 from ..errors import RespMotionError
@@ -14,7 +14,6 @@ from .page import Page, number
 from .pictures import Section, as_gif, as_png, new_figure
 
 _MOST_FRAMES = 60  # in the animation
-_DIRECTIONS = {2: "Head-foot", 1: "Front-back", 0: "Left-right"}
 _GREEN, _YELLOW, _RED = (0.2, 1, 0.3), (1, 0.85, 0.2), (1, 0.2, 0.2)
 
 
@@ -79,7 +78,7 @@ def _chart(track: Track) -> bytes:
         lines = {f"Mode {n + 1}": weights for n, weights in enumerate(track.weights.T[:3])}
     else:
         lines = {
-            name: track.positions[:, axis] - np.median(track.positions[:, axis]) for axis, name in _DIRECTIONS.items()
+            name: track.positions[:, axis] - np.median(track.positions[:, axis]) for axis, name in AXIS_NAMES.items()
         }
     for name, line in lines.items():
         motion.plot(x, line, label=name, linewidth=1)

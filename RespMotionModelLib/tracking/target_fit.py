@@ -31,12 +31,13 @@ _CONTRARY = 0.4  # of the log-likelihood, where the contrast is reversed
 _PRIOR = ((0.3, 1.0), (0.67, 0.7), (0.03, 7.0))  # share, and SD in mm: about the last shift, about none, and broad
 _LOOK_ALIKE = 0.5  # of the log-likelihood that the reference itself has at a shift
 _LEAST_SEEN = 0.72  # correlation
+_AN_EDGE = (8.0, 0.95)  # mm along it, and the correlation with itself that it keeps so far away
 _LOST = 0.7  # of the usual correlation
 _ERROR_WHEN_LOST = 6.0  # mm
 _STEADY = (12, 0.8)  # sightings in a row, and their correlation, after which a target is missed at once
 _LONGEST_ABSENCE = 4.0  # seconds, for one that comes and goes as vessels do
 _LEARNING_RATE = 0.1
-PLATEAU, FALL = 12.0, 30.0
+_PLATEAU, _FALL = 12.0, 30.0
 """The mm around a target that share its shift in full, and those over which that falls to nothing."""
 
 
@@ -49,11 +50,13 @@ class Sighting(NamedTuple):
 
 
 class _Template(NamedTuple):
-    """A window's weights and its weighted, standardised values, flat; and the prior of an arbitrary shift."""
+    """A window's weights and its weighted, standardised values, flat; the prior of an arbitrary shift; and whether
+    it has a place of its own, as a plain edge does not."""
 
     weights: Array
     values: Array
     anywhere: Array = np.zeros(0)
+    is_distinct: bool = False
 
 
 @dataclass
@@ -110,7 +113,7 @@ class TargetFit:
             if correlation >= _LEAST_SEEN:
                 shift = shift + within @ (found - shift @ within)
                 errors.append(error)
-            seen |= sighted
+            seen |= sighted and templates[0].is_distinct
             grazed = abs(height - shift @ normal) > max(plane.spacing[2], np.ptp(self.points @ normal) / 2) / 2
             errors.append(_ERROR_WHEN_LOST * (lost and not grazed))  # at the slice's edge it may just be passing out
         self._shift = shift
@@ -134,8 +137,10 @@ class TargetFit:
             weights /= weights.sum()
             values = windows[len(windows) // 2] - weights @ windows[len(windows) // 2]
             template = _Template(weights, weights * values / (np.sqrt(weights @ values**2) + np.float32(1e-30)))
-            unlike = np.exp(-_LOOK_ALIKE * _evidence(self._correlations(template, windows)))
-            templates.append(template._replace(anywhere=self._bell(np.zeros(2), _PRIOR[2][1]) * unlike))
+            alike = self._correlations(template, windows)
+            anywhere = self._bell(np.zeros(2), _PRIOR[2][1]) * np.exp(-_LOOK_ALIKE * _evidence(alike))
+            beside = alike[np.hypot(self._steps, self._steps[:, None]) >= _AN_EDGE[0]]
+            templates.append(template._replace(anywhere=anywhere, is_distinct=bool(beside.max() < _AN_EDGE[1])))
         return templates
 
     def _windows(self, pixels: Array) -> Array:
@@ -172,15 +177,16 @@ def _evidence(correlations: Array) -> Array:
     return -_SAMPLES / 2 * np.log(1 - correlations**2 / 1.08) * np.where(correlations > 0, 1, _CONTRARY)
 
 
-def share_of_shift(points: Array, target: Array) -> Array:
-    """How much of a target's shift the tissue at (..., 3) points of the reference takes, from 0 to 1."""
-    flat, shares = points.reshape(-1, 3), np.zeros(points.shape[:-1]).ravel()
-    near = np.flatnonzero(
-        ((flat > target.min(axis=0) - PLATEAU - FALL) & (flat < target.max(axis=0) + PLATEAU + FALL)).all(axis=1)
-    )
+def share_of_shift(points: Array, target: Array, radius: float = 0.0) -> Array:
+    """How much of a target's shift the tissue at (..., 3) points of the reference takes, from 0 to 1.
+
+    The target is all that lies within `radius` mm of its (n, 3) points.
+    """
+    flat, shares, reach = points.reshape(-1, 3), np.zeros(points.shape[:-1]).ravel(), radius + _PLATEAU + _FALL
+    near = np.flatnonzero(((flat > target.min(axis=0) - reach) & (flat < target.max(axis=0) + reach)).all(axis=1))
     if len(near):
         apart = scipy.spatial.KDTree(target).query(flat[near])[0]
-        shares[near] = np.clip(1 - (apart - PLATEAU) / FALL, 0, 1)
+        shares[near] = np.clip((reach - apart) / _FALL, 0, 1)
     return shares.reshape(points.shape[:-1])
 
 

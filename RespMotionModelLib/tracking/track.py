@@ -35,6 +35,7 @@ class Track:
         times: In seconds, or None where unknown.
         start: The clock of `times`, as for a `Series`.
         positions: Where the target's centre is, as (frames, 3) in LPS mm; None without a target.
+        radius: How far the target reaches from its centre, in mm.
         shifts: How far it is from where the model alone puts it, likewise.
         seen: A Boolean for each: whether the slice showed the target. None without a target.
         predicted: Its centre `predict_ms` later, as `positions`; NaN under an alarm, and None without prediction.
@@ -57,6 +58,7 @@ class Track:
     outside: Array | None = None
     beam_on: Array | None = None
     stale: float = GateOptions.stale
+    radius: float = 0.0
 
     @property
     def duty_cycle(self) -> float:
@@ -95,9 +97,10 @@ class Track:
         )
         if any(each.shift is None for each in estimates):
             return track
-        return replace(
-            track, shifts=np.array([each.shift for each in estimates]), seen=np.array([each.seen for each in estimates])
-        )
+        shifts, seen = (np.array([getattr(each, name) for each in estimates]) for name in ("shift", "seen"))
+        points = np.reshape([0, 0, 0] if target is None else target, (-1, 3))
+        radius = float(np.linalg.norm(points - points.mean(axis=0), axis=1).max())
+        return replace(track, shifts=shifts, seen=seen, radius=radius)
 
     def table(self) -> dict[str, Array]:
         """The columns by name, with a row for each slice. Times are in seconds, and vectors in LPS mm."""
@@ -108,6 +111,7 @@ class Track:
             **vector_columns("drift", self.drifts),
             **vector_columns("target", self.positions),
             **vector_columns("shift", self.shifts),
+            "target_radius": np.full(len(self), self.radius) if self.radius else None,
             "seen": self.seen,
             **vector_columns("predicted", self.predicted),
             "outside": self.outside,
@@ -155,6 +159,7 @@ class Track:
             times=times if "time" in table else None,
             start=None if _CLOCK not in table else float(starts[0]) if np.isfinite(starts).all() else UNKNOWN,
             outside=numbers("outside")[:, 0] if "outside" in table else None,
+            radius=float(np.max(numbers("target_radius"), initial=0)) if "target_radius" in table else 0.0,
             **flags,  # type: ignore[arg-type]
             **{
                 attribute: numbers(*vector_columns(name, np.eye(3)))  # type: ignore[arg-type]

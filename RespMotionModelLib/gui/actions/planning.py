@@ -3,10 +3,10 @@
 import numpy as np
 import SimpleITK as sitk
 
+from ...core.grid import AXIS_NAMES
 from ...mrml.nodes import PREFIX, Node
 from ...mrml.sequences import play
 from ...mrml.volumes import series_of
-from ..display.tracking import DIRECTIONS
 from .steps import Steps
 
 _AROUND_TARGET = 200.0  # mm in the views
@@ -37,7 +37,7 @@ class PlanningActions(Steps):
         if itv is not None and itv.GetSegmentation().GetNumberOfSegments() == 1:
             itv.GetSegmentation().GetNthSegment(0).SetColor(1.0, 0.45, 0.1)
         away = path.positions - path.positions.mean(axis=0)
-        lines = {title: away[:, "lps".index(axis)] for axis, title in DIRECTIONS.items()}
+        lines = {title: away[:, axis] for axis, title in AXIS_NAMES.items()}
         self._screen.chart.draw(
             (f"The path of {name}", "Frame", "mm from its mean"), range(len(away)), lines, cursor="Now"
         )

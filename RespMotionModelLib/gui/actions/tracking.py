@@ -1,16 +1,14 @@
 """Tracking."""
 
-import json
-from typing import Any
-
 import numpy as np
 
 from ...errors import RespMotionError
-from ...mrml.nodes import PREFIX, Node, linked
+from ...mrml.nodes import linked
 from ...mrml.placement import carrier_of
 from ...mrml.sequences import play
 from ...mrml.tables import track_of
 from .. import dialogs
+from ..playback import aim_of
 from .steps import Steps
 
 
@@ -45,7 +43,7 @@ class TrackActions(Steps):
     def outline_track(self) -> None:
         track = self._settings["track"]
         with self._replacing("outlines", linked(track, "slices")):
-            outlines = self._logic.target_outlines(track, **self._aim_of(track))
+            outlines = self._logic.target_outlines(track, **aim_of(track))
         self._show_series(linked(track, "slices"), labels=play(outlines, beside=linked(track, "slices")))
         self._screen.browse(linked(track, "slices"), playing=True)
         self._say(f"'{outlines.GetName()}' has a label map of the target for each slice, and plays with them.")
@@ -53,14 +51,8 @@ class TrackActions(Steps):
     def report_track(self) -> None:
         self._context.require("matplotlib")
         track, path = self._settings["track"], dialogs.file_to_save("Write the report", "tracking.html")
-        self._logic.write_tracking_report(track, path, **self._aim_of(track))
+        self._logic.write_tracking_report(track, path, **aim_of(track))
         self._say("The report is written.")
-
-    def _aim_of(self, track: Node) -> dict[str, Any]:
-        return {
-            "target": track.GetNodeReference(PREFIX + "target"),
-            **json.loads(track.GetAttribute(PREFIX + "Aim") or "{}"),
-        }
 
     def record_live(self) -> None:
         path = dialogs.file_to_save("Record the live run", "live.csv")

@@ -8,7 +8,7 @@ import vtk
 
 from ...applications.targets import painted
 from ...core.deformation import Deformation
-from ...core.grid import Array, Grid
+from ...core.grid import AXIS_NAMES, Array, Grid
 from ...core.kernels.filters import smooth
 from ...core.targets import Structure, one_structure
 from ...mrml.models import model_of
@@ -24,7 +24,6 @@ from .views import PLANES, nearest_plane
 _GREEN, _YELLOW, _RED = (0.2, 1.0, 0.3), (1.0, 0.85, 0.2), (1.0, 0.2, 0.2)
 _WIDTH = 340.0  # mm in the views, at most
 _BALL = 7.0  # mm, the radius of a point's outline
-DIRECTIONS = {"s": "Head-foot", "p": "Front-back", "l": "Left-right"}
 
 
 class TrackingDisplay:
@@ -106,8 +105,8 @@ class TrackingDisplay:
         if "target_s" in columns:
             title = "The target's motion"
             lines = {
-                name: columns[f"target_{axis}"] - self._centre(columns)["lps".index(axis)]
-                for axis, name in DIRECTIONS.items()
+                name: columns[f"target_{'lps'[axis]}"] - self._centre(columns)[axis]
+                for axis, name in AXIS_NAMES.items()
             }
         else:
             title = "The modes' weights"

@@ -7,6 +7,7 @@ from support import array, distances
 
 import RespMotionModelLib as rmm
 from RespMotionModelLib.core.kernels.jacobian import jacobian, unfolded
+from RespMotionModelLib.io.tables import write_table
 
 TIMES = 30 + 0.4 * np.arange(12)
 
@@ -80,6 +81,30 @@ def test_a_shifted_target_takes_its_surroundings_along_in_the_field_and_keeps_it
     )
     unseen = tracker.update(case.phantom.image(TIMES[1], grid=case.phantom.plane(through=(0, 50, 0))), TIMES[1])
     assert (unseen.seen, distances(unseen.move_points(subject.target), truth[1]) < 2) == (False, True)
+
+
+def test_a_stored_track_keeps_the_targets_own_shift_for_pet(case, subjects, tmp_path):
+    subject = subjects["sagittal"]
+    slices, truth = disturb.target_alone(subject, np.array([0, 0, -8.0]))
+    lesion, series = case.phantom.mask("lesion", case.rest), rmm.Series(map(subject.grid.image, slices), TIMES)
+    write_table(
+        rmm.track(subject.model, series, target=lesion, drawn_on=subject.model.reference_index).table(),
+        tmp_path / "t.csv",
+    )
+    track = rmm.read_track(tmp_path / "t.csv")
+    assert 3 < track.radius < 10
+    matched = rmm.match_pet(series, subject.model, track, durations=0.01, offset=0)
+    assert distances([each.move_points(subject.target) for each in matched.deformations], truth).max() < 2.5
+
+
+def test_a_place_on_a_plain_edge_is_never_called_seen(data):
+    planes = rmm.read_series(data / "lung-two-planes.nii.gz")[:24:2]
+    cine = rmm.Series([frame[:, :, :1] for frame in planes], planes.times)
+    model = rmm.build_model(rmm.register(cine, 0))
+    vessel, dome = (
+        rmm.track(model, cine, target=cine.grid.points_at([*pixel, 0])) for pixel in ((141, 194), (159, 202))
+    )
+    assert (vessel.seen.all(), dome.seen.any()) == (True, False)
 
 
 def test_a_target_that_was_steady_and_vanishes_sounds_the_alarm(case, model):
