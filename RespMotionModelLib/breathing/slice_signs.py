@@ -2,7 +2,8 @@
 
 A position's pattern of change c is explained as motion u by the optical flow equation c = -g . u, where g is the 3-D
 gradient of the stack of mean frames. Neighbouring positions show different vessels, so their patterns may even be
-opposite, but they share their motion. That links their signs. The direction of the motion then settles each linked run.
+opposite, but they share their motion. That links their signs, as do the signals' course in time and their shape. The
+direction of the motion then settles each linked run.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from .slice_signals import SPACING, PositionSignals
 _BLUR, _WINDOW = (0, 1, 1), (0, 3, 3)  # sigmas in coarse pixels: of the images, and of the area that moves as one
 _FLOOR = 0.3  # of a slice's mean square; fainter regions are not raised to the level of the rest
 _DAMPING = 0.01  # for directions in which a window has no gradient
-_FLOW_WEIGHT, _TIME_WEIGHT = 20.0, 4.0  # of the links, against one position's votes
+_FLOW_WEIGHT, _TIME_WEIGHT, _REST_WEIGHT = 20.0, 4.0, 20.0  # of the links, against one position's votes
 _CLEAR_TRAVEL = 3.0  # mm for a unit of change; the ribs rise by less than this, and the diaphragm falls by more
 _MEMORY = 3.0  # seconds over which one position's breathing foretells the next one's
 
@@ -31,20 +32,33 @@ def inhale_signs(positions: Sequence[PositionSignals], times: Sequence[Array], g
     patterns, gradients = _levelled(patterns[None])[0], _levelled(gradients)
     patterns /= np.linalg.norm(patterns, axis=(1, 2), keepdims=True) + 1e-30
 
+    rests = np.array([-np.median(position.change) for position in positions])  # positive if it rests at its low end
     shows_the_front = np.hypot(*grid.axes[1, :2])
     votes = [
         _cosine(patterns[k], gradients[2, k])  # tissue moves to the feet,
         + 0.5 * np.tanh(travel[k] / _CLEAR_TRAVEL)  # by far,
         + _cosine(patterns[k], gradients[1, k])  # and to the front;
         + 0.5 * shows_the_front * _cosine(position.change, position.area - position.area.mean())  # the body swells;
-        - np.median(position.change)  # and people rest longest breathed out
+        + rests[k]  # and people rest longest breathed out
         for k, position in enumerate(positions)
     ]
     by_flow, by_time = _flow_links(patterns, gradients), _time_links([each.change for each in positions], times)
-    # The times count as far as they bear the flow out, since pauses between positions may not have been recorded.
-    borne_out = max(0, by_flow @ by_time / (np.abs(by_flow) @ np.abs(by_time) + 1e-30))
+    by_rest = rests[:-1] * rests[1:]  # one person rests at the same end of the breath at every position
+    links = (
+        _FLOW_WEIGHT * by_flow
+        + _TIME_WEIGHT * _borne_out(by_time, by_flow)
+        + _REST_WEIGHT * _borne_out(by_rest, by_flow)
+    )
     share = min(1, grid.spacing[2] / SPACING)  # thin slices repeat each other's votes
-    return _best_signs(share * np.array(votes), _FLOW_WEIGHT * by_flow + _TIME_WEIGHT * borne_out * by_time)
+    return _best_signs(share * np.array(votes), links)
+
+
+def _borne_out(links: Array, by_flow: Array) -> Array:
+    """Links, scaled by their agreement with the flow's over the stack.
+
+    The scanner's pauses may not have been recorded, and breathing may have no rest.
+    """
+    return links * max(0, by_flow @ links / (np.abs(by_flow) @ np.abs(links) + 1e-30))
 
 
 def _cosine(first: Array, second: Array) -> float:

@@ -146,6 +146,12 @@ def test_no_position_of_the_cylinder_is_inverted_where_it_enters_and_leaves(surr
     assert agreements(sorting, np.cos(2 * np.pi * cine.times / 5)).min() > 0.4
 
 
+def test_the_skin_of_the_back_is_not_inverted_although_a_long_rest_comes_before_it():
+    phantom = rmm.Phantom(breathing=rmm.Breathing("irregular", duration=500, seed=2), seed=2)
+    cine = multi_slice_cine(phantom, centred_grid((128, 24, 120), (3, 10, 3)).with_last_axis(1))[16 * 32 : 23 * 32]
+    assert agreements(rmm.sort_slices(cine).sorting, phantom.breathing.depth(cine.times)).min() > 0.6
+
+
 def test_the_report_names_the_empty_bins_and_a_position_of_noise(slices, tmp_path):
     noise = [sitk.AdditiveGaussianNoise(each * 0 + 50, 10, seed=n + 1) for n, each in enumerate(slices[288:])]
     phases = rmm.sort_slices(rmm.Series([*slices[:288], *noise], slices.times), 20, peaks=np.arange(0, 113, 4.0))
