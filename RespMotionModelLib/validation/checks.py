@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ..core.grid import Array, Grid
-from .evidence import FEWEST_FEATURES, MOST_UNMATCHED
+from .evidence import FEWEST_FEATURES, MOST_FEATURE_MISS, MOST_UNMATCHED
 from .measures import overlap
 
 Verdict = Literal["pass", "FAIL", "inconclusive", "not measured"]
@@ -16,6 +16,7 @@ FIGURES = {
     "feature_error_mm": "Matched features (mm)",
     "inverse_consistency_mm": "Inverse consistency (mm)",
     "regional_error_mm": "Worst region (mm)",
+    "worst_features_mm": "Worst features (mm)",
     "unmatched_percent": "Unmatched tissue (%)",
     "landmark_error_mm": "Landmark error (mm)",
     "surface_mean_mm": "Contour distance, mean (mm)",
@@ -105,7 +106,8 @@ class Checklist:
             self._automatic("feature_error_mm", voxel, few),
             self._automatic("inverse_consistency_mm", voxel, lost),
             self._regional(max(voxel, _LEAST_REGIONAL["volume" if grid.plane_axis is None else "planes"]), lost),
-            self._unmatched(),
+            self._at_most("worst_features_mm", max(MOST_FEATURE_MISS, 2 * voxel), few),
+            self._at_most("unmatched_percent", MOST_UNMATCHED, ""),
             self.motion_left,
             self._folding(),
             self._given("landmark_error_mm", voxel, missing["landmarks"]),
@@ -116,22 +118,19 @@ class Checklist:
     def _both(self, key: str) -> tuple[Array, Array]:
         return self._table[key], self._table[f"uncorrected_{key}"]
 
-    def _automatic(self, key: str, voxel: float, why: str) -> Check:
+    def _at_most(self, key: str, limits: Array | float, why: str, *, required: bool = True) -> Check:
         found, before = self._both(key)
+        return self._check(FIGURES[key], "at most", limits, found, before, found / limits, why, required=required)
+
+    def _automatic(self, key: str, voxel: float, why: str) -> Check:
+        _, before = self._both(key)
         limits = np.clip(before / 2, max(_RESOLUTION[key], 2 / 3 * voxel), max(voxel, _TOLERANCE[1]))
         limits = np.fmax(limits, _OWN_ERROR * self._table["uncorrected_inverse_consistency_mm"])
-        return self._check(FIGURES[key], "at most", limits, found, before, found / limits, why, required=True)
+        return self._at_most(key, limits, why)
 
     def _regional(self, least: float, why: str) -> Check:
-        found, before = self._both("regional_error_mm")
-        limit = np.fmax(least, _OWN_REGIONAL_ERROR * before)
-        return self._check(
-            FIGURES["regional_error_mm"], "at most", limit, found, before, found / limit, why, required=True
-        )
-
-    def _unmatched(self) -> Check:
-        (found, before), name = self._both("unmatched_percent"), FIGURES["unmatched_percent"]
-        return self._check(name, "at most", MOST_UNMATCHED, found, before, found / MOST_UNMATCHED, "", required=True)
+        _, before = self._both("regional_error_mm")
+        return self._at_most("regional_error_mm", np.fmax(least, _OWN_REGIONAL_ERROR * before), why)
 
     def _motion_left(self) -> Check:
         """In the frame that moves most. This fails a shrunken field even where the breathing is shallow."""
@@ -148,11 +147,10 @@ class Checklist:
         return self._check("Least smoothed Jacobian", "above", 0, found, 1, excess, "", required=True, ranks=False)
 
     def _given(self, key: str, voxel: float, why: str) -> Check:
-        found, before = self._both(key)
+        _, before = self._both(key)
         highest = max(voxel, _TOLERANCE[0])
         limits = np.clip(before / 2, max(_TOLERANCE[0], voxel / 2), highest)
-        check = self._check(FIGURES[key], "at most", limits, found, before, found / limits, why)
-        return _unless_met_anyway(check, before > limits)
+        return _unless_met_anyway(self._at_most(key, limits, why, required=False), before > limits)
 
     def _dice(self, why: str, unfit: str | None) -> Check:
         if unfit:
@@ -175,7 +173,10 @@ class Checklist:
         required: bool = False,
         ranks: bool = True,
     ) -> Check:
-        """`excess` is above 1 in a frame that fails, and NaN in one that was not measured, for the reason `why`."""
+        """`excess` is above 1 in a frame that fails, and NaN in one that was not measured, for the reason `why`.
+
+        A check that `ranks` also helps to choose the worst frame among those that pass.
+        """
         failing, unknown = excess > 1, np.isnan(excess)
         self.excess = np.fmax(self.excess, np.where(unknown & required, np.inf, excess * (failing | ranks)))
         if unknown.all():

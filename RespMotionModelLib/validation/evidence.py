@@ -23,9 +23,10 @@ from .features import Features
 
 FEWEST_FEATURES = 6
 MOST_UNMATCHED = 70.0  # per cent of a region; vessels that leave a plane come to 50
-REGION_WIDTH = 30.0
-"""The diameter in mm of the balls over which a regional error is taken."""
+MOST_FEATURE_MISS = 10.0  # mm
 
+_REGION_WIDTH = 30.0  # mm; the diameter of the balls over which a regional error is taken
+_WORST_FEATURES = 4  # so many must contradict a field, since three can match the next vertebra and support each other
 _SPACING = {"volume": 2.5, "planes": 1.5}  # mm, at which the images are compared
 _MARGIN = 25.0  # mm around the body that are kept
 _REVERSE_VOXELS = 500_000
@@ -34,7 +35,8 @@ _MOVING_SHARE, _FEWEST_MOVING = 0.1, 10  # of the points, those that count as wh
 _BALLS_AT_ONCE = 10_000
 _WINDOW = 7.0  # mm; the sigma of the local NCC
 _FLOOR = 0.01  # of the intensity range; the least local SD
-_GOOD_NCC, _BETTER = 0.7, 2.0  # the reverse registration prevails with this NCC, and a mismatch this many times less
+_GOOD_NCC = 0.7  # above which the reverse registration counts as evidence
+_BETTER = 2.0  # the evidence prevails over a field whose 1 - NCC is this many times its own
 _CHANCE = 0.02  # of NCC, which a registration gains by fitting the noise
 _TISSUE_PERCENTILE = 60  # of the body's brightness, which stands for soft tissue
 _BRIGHT, _DARK = 0.7, 0.5  # of that
@@ -110,7 +112,7 @@ class Examiner:
         brightness = self._relative(back)
         high, low = np.maximum(brightness, self._brightness), np.minimum(brightness, self._brightness)
         apart = self.in_view(field) & (high > _BRIGHT) & (low < _DARK * np.minimum(high, 1))
-        return 100 * self.blurred(apart, REGION_WIDTH / 4)
+        return 100 * self.blurred(apart, _REGION_WIDTH / 4)
 
     def _relative(self, voxels: Array) -> Array:
         """The brightness at each node, from 0 for air to 1 for soft tissue."""
@@ -157,6 +159,7 @@ class Evidence:
         still = np.zeros_like(self._reverse)
         self._uncorrected_regional_error = float(self._regional_errors(self._voxels, still)[0].max())
         self._uncorrected_unmatched = float(examiner.unmatched(self._voxels, still).max())
+        self._uncorrected_misses = self._feature_misses(self._voxels, np.zeros_like(self._matches.shifts))
 
     def carried(self, voxels: Array, grid: Grid) -> Array:
         """Voxels of the reference state as they lie in the frame, according to the registration the other way."""
@@ -164,21 +167,18 @@ class Evidence:
 
     def test(self, deformation: Deformation) -> Findings:
         """Hold a field against the evidence. A figure that could not be taken is left out."""
-        examiner, (points, shifts) = self._examiner, self._matches
+        examiner, matches = self._examiner, self._matches
         field = examiner.in_plane(resample_field(deformation.field, deformation.grid, examiner.nodes))
         back = examiner.brought_back(self._voxels, field)
         unmatched = examiner.unmatched(back, field)
         figures = {
-            "features": len(points),
+            "features": len(matches.points),
             "unmatched_percent": float(unmatched.max()),
             "uncorrected_unmatched_percent": self._uncorrected_unmatched,
             "least_smoothed_jacobian": float(
                 examiner.blurred(jacobian(field, examiner.nodes), _SLIDE_BLUR)[examiner.body].min()
             ),
         }
-        if len(points) >= FEWEST_FEATURES:
-            claimed = examiner.in_plane(sample(deformation.field, deformation.grid, points))
-            figures |= _where_it_moves("feature_error_mm", claimed, shifts)
         regional, suspicion = self._regional_errors(back, field)
         if self._known.any():
             figures |= _where_it_moves("inverse_consistency_mm", field[self._known], self._reverse[self._known])
@@ -186,7 +186,25 @@ class Evidence:
             figures["uncorrected_regional_error_mm"] = self._uncorrected_regional_error
         doubt = regional + suspicion + unmatched * (unmatched > MOST_UNMATCHED)
         worst = np.unravel_index(np.argmax(np.where(examiner.body, doubt, -1)), doubt.shape)
-        return Findings(figures, examiner.points[worst], float(_length(field[worst] - self._reverse[worst])))
+        place, distance = examiner.points[worst], _length(field[worst] - self._reverse[worst])
+        if len(matches.points) >= FEWEST_FEATURES:
+            claimed = examiner.in_plane(sample(deformation.field, deformation.grid, matches.points))
+            misses = self._feature_misses(back, claimed)
+            figures |= _where_it_moves("feature_error_mm", claimed, matches.shifts)
+            figures["worst_features_mm"] = float(np.sort(misses)[-_WORST_FEATURES])
+            figures["uncorrected_worst_features_mm"] = float(np.sort(self._uncorrected_misses)[-_WORST_FEATURES])
+            if figures["worst_features_mm"] > max(MOST_FEATURE_MISS, regional.max()):
+                place, distance = matches.points[misses.argmax()], misses.max()
+        return Findings(figures, place, float(distance))
+
+    def _feature_misses(self, back: Array, claimed: Array) -> Array:
+        """The field's distance from each match, or 0 if it fits that patch about as well, as across a slide.
+
+        Still tissue that is drawn along with the organs shows only here, since the reverse registration errs alike.
+        """
+        matches = self._matches
+        own_ncc = self._examiner.features.ncc_in_place(back, matches.patches)
+        return _length(claimed - matches.shifts) * (1 - own_ncc > _BETTER * (1 - matches.ncc))
 
     def _regional_errors(self, back: Array, field: Array) -> tuple[Array, Array]:
         """Around each node, the median and a mean of the distance from the reverse registration.
@@ -194,10 +212,10 @@ class Evidence:
         A distance counts only where that registration fits the images well, and clearly better than the field does.
         The mean gives a little weight to the others, so that it has a largest value in a good field too.
         """
-        examiner, rival, known = self._examiner, self._reverse_ncc, self._known
-        beaten = known & (1 - examiner.local_ncc(back) > _BETTER * (1 - rival) + _CHANCE)
+        examiner, known = self._examiner, self._known
+        beaten = known & (1 - examiner.local_ncc(back) > _BETTER * (1 - self._reverse_ncc) + _CHANCE)
         distances = _distances(field, self._reverse, examiner.free)
-        candidates = examiner.body & (examiner.blurred(beaten, REGION_WIDTH / 4) > 0.3)
+        candidates = examiner.body & (examiner.blurred(beaten, _REGION_WIDTH / 4) > 0.3)
         medians = _ball_medians(distances * beaten, candidates, examiner)
         return medians, examiner.blurred(distances * (beaten + np.float32(0.1) * known), _WINDOW) * examiner.inner
 
@@ -215,9 +233,9 @@ def _distances(field: Array, other: Array, free: Array) -> Array:
 def _ball_medians(values: Array, wanted: Array, examiner: Examiner) -> Array:
     """The median in a ball around each wanted node, and 0 at the others. What is beyond the grid counts as 0."""
     steps = np.array(examiner.nodes.spacing[::-1])
-    reach = (REGION_WIDTH / 2 // steps * examiner.free).astype(int)
+    reach = (_REGION_WIDTH / 2 // steps * examiner.free).astype(int)
     offsets = np.argwhere(np.ones(2 * reach + 1, bool))
-    offsets = offsets[_length((offsets - reach) * steps) <= REGION_WIDTH / 2]
+    offsets = offsets[_length((offsets - reach) * steps) <= _REGION_WIDTH / 2]
     padded, medians = np.ascontiguousarray(np.pad(values, np.c_[reach, reach])), np.zeros_like(values)
     strides = np.array(padded.strides) // padded.itemsize
     starts, within = np.argwhere(wanted) @ strides, offsets @ strides

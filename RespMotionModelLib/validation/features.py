@@ -26,10 +26,12 @@ _STRAIN = 0.15  # mm by which two that moved alike may differ, for each mm betwe
 
 
 class Matches(NamedTuple):
-    """The (n, 3) centres of the patches that were found, and their (n, 3) displacements, in LPS mm."""
+    """The patches that were found: their numbers, their (n, 3) centres and displacements in LPS mm, and their NCC."""
 
+    patches: Array
     points: Array
     shifts: Array
+    ncc: Array
 
 
 class Features:
@@ -46,18 +48,22 @@ class Features:
         self._range = intensity_range(voxels)
         scaled = self._scaled(voxels)
         self._centres = self._corners(scaled, region)
-        self.points = grid.points_at(self._centres[:, ::-1])
-        self._patches = np.zeros((len(self._centres), *(2 * self._radius + 1)), np.float32)
-        for patch, centre in zip(self._patches, self._centres, strict=True):
-            patch[:] = scaled[_between(centre - self._radius, centre + self._radius)]
-        self._patches -= self._patches.mean(axis=(1, 2, 3), keepdims=True)
-        self._patches /= np.sqrt(np.sum(self._patches**2, axis=(1, 2, 3), keepdims=True)) + 1e-9
+        self._points = grid.points_at(self._centres[:, ::-1])
+        self._patches = self._cut(scaled, self._centres)
         # A parabola through a lopsided peak misses its top, by as much in the reference itself as in a frame.
-        self._bias = self._search(scaled, _PEAK * self._free)
+        self._bias, _ = self._search(scaled, _PEAK * self._free)
 
     def _scaled(self, voxels: Array) -> Array:
         low, high = self._range
         return (voxels - np.float32((low + high) / 2)) / np.float32(max(high - low, 1e-30))
+
+    def _cut(self, scaled: Array, centres: Array) -> Array:
+        """The patch around each (k, j, i), with mean 0 and length 1."""
+        patches = np.zeros((len(centres), *(2 * self._radius + 1)), np.float32)
+        for patch, centre in zip(patches, centres, strict=True):
+            patch[:] = scaled[_between(centre - self._radius, centre + self._radius)]
+        patches -= patches.mean(axis=(1, 2, 3), keepdims=True)
+        return patches / (np.sqrt(np.sum(patches**2, axis=(1, 2, 3), keepdims=True)) + 1e-9)
 
     def _corners(self, voxels: Array, region: Array) -> Array:
         """In each cell, the (k, j, i) with the largest 1 / trace(inverse structure tensor): Förstner's measure."""
@@ -89,26 +95,32 @@ class Features:
 
     def find(self, voxels: Array) -> Matches:
         """Search a frame on the same grid. A patch is kept if it matches well, and clearly best at one place."""
-        shifts = self._search(self._scaled(voxels), self._reach) - self._bias
-        found = np.isfinite(shifts[:, 0])
-        points, shifts = self.points[found], shifts[found, ::-1] @ self._grid.index_to_point[:3, :3].T
-        return _supported(Matches(points, shifts), self._steps[self._free].min())
+        steps, ncc = self._search(self._scaled(voxels), self._reach)
+        shifts = (steps - self._bias)[:, ::-1] @ self._grid.index_to_point[:3, :3].T
+        found = np.flatnonzero(np.isfinite(shifts[:, 0]))
+        kept = found[_supported(self._points[found], shifts[found], self._steps[self._free].min())]
+        return Matches(kept, self._points[kept], shifts[kept], ncc[kept])
 
-    def _search(self, scaled: Array, reach: Array) -> Array:
-        """Each patch's displacement in voxels along k, j and i, by NCC at every place in reach. NaN if in doubt."""
+    def ncc_in_place(self, voxels: Array, patches: Array) -> Array:
+        """How well these patches match an image at their own places, such as a frame that a field brought back."""
+        return np.sum(self._patches[patches] * self._cut(self._scaled(voxels), self._centres[patches]), axis=(1, 2, 3))
+
+    def _search(self, scaled: Array, reach: Array) -> tuple[Array, Array]:
+        """Each patch's displacement in voxels along k, j and i, or NaN if in doubt, and its best NCC in reach."""
         size = 2 * self._radius + 1
         box = list(map(_box_taps, scaled.shape, size))
         mean, square = apply_taps(scaled, *box), apply_taps(scaled * scaled, *box)
         weights = 1 / np.sqrt(np.prod(size, dtype=np.float32) * np.maximum(square - mean * mean, _FLOOR**2))
-        shifts = np.full((len(self._centres), 3), np.nan)
+        shifts, ncc = np.full((len(self._centres), 3), np.nan), np.zeros(len(self._centres))
         for n, (centre, patch) in enumerate(zip(self._centres, self._patches, strict=True)):
             first = np.maximum(centre - reach, self._radius)
             last = np.minimum(centre + reach, np.subtract(scaled.shape, 1) - self._radius)
             window = scaled[_between(first - self._radius, last + self._radius)]
             scores = _correlated(window, patch) * weights[_between(first, last)]
+            ncc[n] = scores.max()
             if (place := self._peak(scores)) is not None:
                 shifts[n] = first + place - centre
-        return shifts
+        return shifts, ncc
 
     def _peak(self, scores: Array) -> Array | None:
         """The best place to a part of a voxel, by a parabola along each axis. None if it is in doubt."""
@@ -125,15 +137,13 @@ class Features:
         return place if 1 - scores.max() > _RIVAL[self._free.sum()] * (1 - best) else None
 
 
-def _supported(matches: Matches, voxel: float) -> Matches:
-    """Without the chance matches, which moved as none of their neighbours did."""
-    points, shifts = matches
+def _supported(points: Array, shifts: Array, voxel: float) -> Array:
+    """Which matches moved as some of their neighbours did. The others may be chance."""
     if len(points) <= _ALIKE:
-        return Matches(points[:0], shifts[:0])
+        return np.zeros(len(points), bool)
     apart, nearest = scipy.spatial.KDTree(points).query(points, range(2, min(_NEIGHBOURS + 1, len(points)) + 1))
     alike = np.linalg.norm(shifts[nearest] - shifts[:, None], axis=-1) < voxel + _STRAIN * np.minimum(apart, _SEARCH[1])
-    kept = alike.sum(axis=1) >= _ALIKE
-    return Matches(points[kept], shifts[kept])
+    return alike.sum(axis=1) >= _ALIKE
 
 
 def _box_taps(size: int, width: int) -> Taps:

@@ -40,7 +40,7 @@ class WorstCase:
     Attributes:
         frame: Its index.
         point: That place in the reference, as (3,) in LPS mm.
-        distance: How many mm the field is from the registration the other way, there.
+        distance: How many mm the field is from the evidence there: a matched feature, or the reverse registration.
     """
 
     frame: int
@@ -72,9 +72,9 @@ class RegistrationReview:
         """Columns by name, with a row for each frame. A figure that could not be taken is NaN.
 
         They are "frame", "passed" and the number of matched "features"; "feature_error_mm", "inverse_consistency_mm",
-        "regional_error_mm", "unmatched_percent", "landmark_error_mm", "surface_mean_mm" and "dice", each followed by
-        its "uncorrected_..." value; "least_smoothed_jacobian"; and the frame's worst place in the reference, as
-        "worst_l_mm", "worst_p_mm" and "worst_s_mm", with its "worst_distance_mm".
+        "regional_error_mm", "worst_features_mm", "unmatched_percent", "landmark_error_mm", "surface_mean_mm" and
+        "dice", each followed by its "uncorrected_..." value; "least_smoothed_jacobian"; and the frame's worst place in
+        the reference, as "worst_l_mm", "worst_p_mm" and "worst_s_mm", with its "worst_distance_mm".
         """
         return {name: column.copy() for name, column in self._table.items()}
 

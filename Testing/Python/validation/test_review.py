@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+import scipy
 from support import SMALL, array, centred_grid, distances, liver_case
 
 import RespMotionModelLib as rmm
@@ -11,10 +12,10 @@ from RespMotionModelLib.validation.review import review_registration
 PHANTOM = rmm.Phantom(SMALL, seed=5)
 
 
-def true_motion(times, **scan):
-    series = PHANTOM.series(times, **scan).loaded()
+def true_motion(times, phantom=PHANTOM, **scan):
+    series = phantom.series(times, **scan).loaded()
     nodes = series.grid.coarsened(5)
-    fields = [PHANTOM.move_points(nodes.points(), times[0], time) - nodes.points() for time in times]
+    fields = [phantom.move_points(nodes.points(), times[0], time) - nodes.points() for time in times]
     return rmm.Motion(fields, nodes, series[0], 0, series=series)
 
 
@@ -40,8 +41,8 @@ def cine():
 def test_true_fields_pass_and_what_was_not_measured_says_why(pair):
     review = review_registration(pair)
     assert review.passed is True
-    assert [check.verdict for check in review.checks] == ["pass"] * 6 + ["not measured"] * 3
-    assert [check.reason for check in review.checks[6:]] == ["no landmarks were given", *["no masks were given"] * 2]
+    assert [check.verdict for check in review.checks] == ["pass"] * 7 + ["not measured"] * 3
+    assert [check.reason for check in review.checks[7:]] == ["no landmarks were given", *["no masks were given"] * 2]
     table, lengths = review.table(), np.linalg.norm(pair.fields[1], axis=-1)
     assert 0.6 * lengths.max() < table["uncorrected_feature_error_mm"][1] < lengths.max()
 
@@ -56,7 +57,7 @@ def test_shrunken_and_reversed_fields_fail_by_each_kind_of_evidence(pair, gain):
     )
     assert review.passed is False
     distance_checks = [check for check in review.checks if check.name.endswith("(mm)")]
-    assert [check.verdict for check in distance_checks] == ["FAIL"] * 5
+    assert [check.verdict for check in distance_checks] == ["FAIL"] * 6
 
 
 def test_a_limit_that_no_correction_meets_too_is_no_pass(pair):
@@ -84,6 +85,20 @@ def test_a_field_that_is_wrong_in_one_region_fails_there(pair):
     review = review_registration(pair.with_fields(pair.fields * (1 - bump(pair, centre, 30))))
     assert [check.name for check in review.checks if check.verdict == "FAIL"] == ["Worst region (mm)"]
     assert distances(review.worst.point, centre) < 30
+
+
+def test_a_wall_that_is_drawn_along_in_a_deep_breath_fails_there():
+    motion = true_motion((0, 3), rmm.Phantom(SMALL, seed=5, breathing=rmm.Breathing("deep", seed=1)))
+    assert review_registration(motion).passed
+    fields = motion.fields.copy()
+    fields[1, ..., 2] = scipy.ndimage.minimum_filter(fields[1, ..., 2], (1, 1, 15))  # to the feet, 35 mm to each side
+    wrong = motion.with_fields(fields)
+    review = review_registration(wrong)
+    assert verdicts(review)["Worst features (mm)"] == "FAIL"
+    point = review.worst.point
+    assert review.worst.distance == pytest.approx(
+        distances(wrong[1].move_points(point), motion[1].move_points(point)), abs=5
+    )
 
 
 def test_a_fold_fails(cine):
@@ -132,6 +147,11 @@ def test_lung_over_liver_fails_whatever_the_registrations_agree_on(data):
     nodes = series.grid.coarsened(5)
     review = review_registration(rmm.Motion(np.zeros((2, *nodes.shape, 3)), nodes, series[0], 0, series=series))
     assert verdicts(review)["Unmatched tissue (%)"] == "FAIL"
+
+
+def test_features_that_match_the_next_vertebra_do_not_fail_a_still_spine(data):
+    series = rmm.read_series(data / "lung-two-planes.nii.gz").select([37, 120])
+    assert review_registration(rmm.register(series, 0)).passed
 
 
 def test_bad_input_is_refused(cine):
