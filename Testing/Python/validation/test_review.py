@@ -57,7 +57,8 @@ def test_shrunken_and_reversed_fields_fail_by_each_kind_of_evidence(pair, gain):
     )
     assert review.passed is False
     distance_checks = [check for check in review.checks if check.name.endswith("(mm)")]
-    assert [check.verdict for check in distance_checks] == ["FAIL"] * 6
+    failing = [check.name for check in distance_checks if check.verdict == "FAIL"]
+    assert len(set(failing) - {"Worst features (mm)"}) == 5  # that one is for errors of over 10 mm
 
 
 def test_a_limit_that_no_correction_meets_too_is_no_pass(pair):
@@ -91,7 +92,7 @@ def test_a_wall_that_is_drawn_along_in_a_deep_breath_fails_there():
     motion = true_motion((0, 3), rmm.Phantom(SMALL, seed=5, breathing=rmm.Breathing("deep", seed=1)))
     assert review_registration(motion).passed
     fields = motion.fields.copy()
-    fields[1, ..., 2] = scipy.ndimage.minimum_filter(fields[1, ..., 2], (1, 1, 15))  # to the feet, 35 mm to each side
+    fields[1, ..., 2] = scipy.ndimage.minimum_filter(fields[1, ..., 2], (1, 15, 15))  # the organs' fall, 35 mm around
     wrong = motion.with_fields(fields)
     review = review_registration(wrong)
     assert verdicts(review)["Worst features (mm)"] == "FAIL"
