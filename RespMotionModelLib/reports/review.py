@@ -86,7 +86,7 @@ def _page(review: RegistrationReview, target: Array | None) -> Page:
     frame, point = worst.frame, worst.point
     text = (
         f"The worst case is frame {frame} at {_place(point)} in the reference, where the field is "
-        f"{worst.distance:.1f} mm from the registration the other way."
+        f"{worst.distance:.1f} mm from the evidence."
     )
     if target is not None:
         travel = [float(np.linalg.norm(each.move_points(target) - target)) for each in motion]
