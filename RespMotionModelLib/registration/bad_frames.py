@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import scipy
 
 from ..core.grid import Array, Grid
 from ..core.kernels.filters import shrink
@@ -16,6 +17,7 @@ from ..core.progress import Progress, report
 from ..errors import RespMotionError
 from .engine import Registration
 from .region import around_body
+from .rigid_shift import rigid_shift
 from .scores import Match, Scorer, Shrunk
 
 _THUMBNAIL_SPACING = 12.0  # mm
@@ -73,7 +75,11 @@ class _Inquiry:
 
     def doubts(self, first: int, second: int, match: Match) -> bool:
         """Whether a match is a reason to look closer."""
-        return bool(self._misfit(match, _SHIFTED) or self._likely_mirror(first, second, match))
+        return bool(
+            self._misfit(match, _SHIFTED)
+            or self._likely_mirror(first, second, match)
+            or self._likely_shift(first, second, match)
+        )
 
     def joined(self, group: set[int], among: Sequence[int] | None = None) -> set[int]:
         """The group with each frame that matches its most similar member, until no more do."""
@@ -102,8 +108,10 @@ class _Inquiry:
         if (first, second) not in self._faults:
             report(self._progress, 0, "Checking the frames")
             frame, body = self._frames[second], around_body(self._frames[first].voxels, self._grid)
-            match = self._match(first, frame)
-            fault = self._misfit(match, _SHIFTED_IN_CROP if body[0].mean() > _CROP else _SHIFTED)
+            match, cropped = self._match(first, frame), body[0].mean() > _CROP
+            if not cropped and (steps := self._likely_shift(first, second, match)):
+                match = max(match, self._match(first, frame, steps), key=lambda each: each.score)
+            fault = self._misfit(match, _SHIFTED_IN_CROP if cropped else _SHIFTED)
             if axes := self._likely_mirror(first, second, match):
                 mirrored = self._match(first, frame._replace(voxels=np.flip(frame.voxels, axes)))
                 if mirrored.score > max(match.score + _BETTER_MIRRORED, _NO_MATCH):
@@ -111,17 +119,25 @@ class _Inquiry:
             self._faults[first, second] = fault
         return self._faults[first, second]
 
-    def _match(self, first: int, frame: Shrunk) -> Match:
+    def _match(self, first: int, frame: Shrunk, steps: tuple[int, ...] = (0, 0, 0)) -> Match:
+        """Register the frame, starting from a shift of `steps` voxels along [k, j, i]."""
         reference = self._frames[first]
         body = around_body(reference.voxels, self._grid)
         registration = Registration(reference.voxels, self._grid, body)
-        return Scorer(reference, self._grid, body).match(frame, registration.fit(frame.voxels), registration.nodes)
+        field = registration.fit(scipy.ndimage.shift(frame.voxels, np.negative(steps), order=0, mode="nearest"))
+        field += self._in_mm(steps)
+        return Scorer(reference, self._grid, body).match(frame, field, registration.nodes)
+
+    def _in_mm(self, steps: tuple[int, ...]) -> Array:
+        return self._grid.axes @ np.multiply(steps[::-1], self._grid.spacing)
 
     def _misfit(self, match: Match, farthest: float) -> str | None:
         if match.score < np.interp(match.least_motion, _IN_PLACE, (_NO_MATCH, _POOR_MATCH)):
             return f"scores {max(match.score, 0):.2f} after registration, where {_POOR_MATCH} or more is usual"
         if (shift := max(match.shift, match.least_motion)) > farthest:
             return f"is shifted as a whole, by {shift:.0f} mm or more"
+        if match.least_motion > _IN_PLACE[0] and (match.wall_shift or 0) > _SHIFTED:
+            return f"is shifted as a whole: the body wall has moved by {match.wall_shift:.0f} mm or more"
         if self._detail_repeats and match.unrelated > _OTHER_DETAIL:
             return "has other fine detail"
         return None
@@ -132,6 +148,13 @@ class _Inquiry:
         rises = [np.vdot(fixed, np.flip(moving, axes) - moving) for axes in self._mirrors]
         least = _LOOKS_MIRRORED if match.score > _GOOD_MATCH else 0
         return self._mirrors[int(np.argmax(rises))] if max(rises) > least else ()
+
+    def _likely_shift(self, first: int, second: int, match: Match) -> tuple[int, ...]:
+        """The voxels, if they are many, by which the second frame looks shifted. From rest, a rib may take the next."""
+        if match.wall_shift is None or match.least_motion < _IN_PLACE[0]:
+            return ()
+        steps = rigid_shift(self._frames[first].voxels, self._frames[second].voxels, self._grid)
+        return steps if np.linalg.norm(self._in_mm(steps)) > _SHIFTED else ()
 
     def _does_detail_repeat(self, matches: dict[int, Match]) -> bool:
         """Whether fine detail is anatomy that frames share. It may be coarse noise, or pass through a plane."""

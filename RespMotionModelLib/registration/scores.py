@@ -8,7 +8,9 @@ leaves to a perfect match. With the weight w = (s v s' v')^(1/4), the score is s
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
+from ..core.body import find_body
 from ..core.grid import Array, Grid
 from ..core.images import thinned
 from ..core.kernels.filters import shrink, smooth
@@ -22,6 +24,9 @@ _WINDOW_SPACING = 12.0  # mm
 _CLEAR = 0.7  # share of signal at which a window has clear detail
 _UNRELATED = 0.4  # correlation, of either sign
 _STILLEST = 15  # per cent of the anatomy
+_WALL_DEPTH = 25.0  # mm under the skin
+_FEWEST_IN_WALL = 10  # windows
+_WALL_LEADS = 0.7  # of the farthest motion; in a breath, the organs move much farther than the wall
 _AS_STRONG = 2.0  # ratio of variances; contrast agent or another dose changes them by more
 _FEWEST = 100  # windows
 _ONLY_NOISE = 0.6  # of a shrunk frame's variance
@@ -52,6 +57,8 @@ class Match(NamedTuple):
     """How many mm the stillest part of the anatomy has moved."""
     shift: float
     """How many mm all of it has moved. Each axis counts only edges across it: a wall shows no slide along itself."""
+    wall_shift: float | None
+    """How many mm the stillest part of the body wall has moved: 0 if the organs outran it, None if no skin shows."""
 
 
 class Shrinker:
@@ -86,6 +93,12 @@ class Scorer:
         self._axes = [axis for axis in range(3) if axis != grid.plane_axis]
         slopes = (self._in_windows(np.gradient(self._detail, axis=2 - axis) ** 2) for axis in self._axes)
         self._edges = [slope >= np.median(slope) for slope in slopes]
+        upright = int(np.argmax(np.abs(grid.axes[2])))
+        self._wall = self._level_edges = np.zeros(len(self._points), bool)
+        if upright in self._axes:
+            self._level_edges = self._edges[self._axes.index(upright)]
+            wall = resample(*_body_wall(reference.voxels, grid, upright), self._windows)[self._inside] >= 0.5
+            self._wall = wall & self._level_edges
 
     def match(self, frame: Shrunk, field: Array, nodes: Grid) -> Match:
         """Compare a frame with the reference, given its field."""
@@ -101,13 +114,21 @@ class Scorer:
         faint = clear & ~detailed
         along = np.abs(moves @ self.grid.axes[:, self._axes]).T
         shift = [np.percentile(each[edges], _STILLEST) for each, edges in zip(along, self._edges, strict=True)]
+        lengths = np.linalg.norm(moves, axis=-1)
         score = float(weights @ correlation / (weights @ possible + 1e-30))
         return Match(
             0.0 if frame.is_noise or self.reference.is_noise else score,
             int(np.sum(faint & (np.abs(correlation) < _UNRELATED))) / max(int(faint.sum()), _FEWEST),
-            float(np.percentile(np.linalg.norm(moves[detailed], axis=-1), _STILLEST)),
+            float(np.percentile(lengths[detailed], _STILLEST)),
             float(np.linalg.norm(shift)),
+            self._wall_shift(lengths),
         )
+
+    def _wall_shift(self, lengths: Array) -> float | None:
+        if self._wall.sum() < _FEWEST_IN_WALL:
+            return None
+        stillest = float(np.percentile(lengths[self._wall], _STILLEST))
+        return stillest if stillest > _WALL_LEADS * np.percentile(lengths[self._level_edges], 100 - _STILLEST) else 0.0
 
     def _less_mean(self, voxels: Array) -> Array:
         return voxels - smooth(voxels, (_MEAN_BLUR * self._per_mm).round(2))
@@ -118,6 +139,14 @@ class Scorer:
     def _variance_and_signal(self, detail: Array, noise: float) -> tuple[Array, Array]:
         variance = self._in_windows(detail * detail) + 1e-30
         return variance, np.maximum(1 - noise / variance, _LEAST_SHARE)
+
+
+def _body_wall(voxels: Array, grid: Grid, upright: int) -> tuple[Array, Grid]:
+    """The body next to air that runs the view's whole height. Lung that the view cuts open ends at the diaphragm."""
+    body, coarse = find_body(voxels, grid)
+    outline = body.any(axis=2 - upright, keepdims=True)
+    reach = np.where(np.arange(3) == grid.plane_axis, 0, np.round(_WALL_DEPTH / np.array(coarse.spacing))).astype(int)
+    return (body & scipy.ndimage.maximum_filter(~outline, 2 * reach[::-1] + 1)).astype(np.float32), coarse
 
 
 def _squares_at(points: Array, grid: Grid) -> Array:

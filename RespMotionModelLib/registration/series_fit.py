@@ -30,22 +30,6 @@ _MOST_FIELD_BYTES = 16e9
 _MOST_LEARNED = 24  # fields
 
 
-def register_to(
-    reference: sitk.Image,
-    series: Series,
-    options: RegisterOptions,
-    *,
-    region: tuple[Array, Grid] | None = None,
-    at_rest: int | None = None,
-    progress: Progress | None = None,
-) -> tuple[Array, Grid]:
-    """The fields from `reference` to each frame, and their grid. The frame `at_rest` is the reference itself."""
-    report(progress, 0, "Registering")
-    voxels, grid = _on_grid_of(series, reference)
-    registration = Registration(voxels, grid, region or around_body(voxels, grid), settings_for(options))
-    return _fields(registration, series.voxels, len(series), at_rest, progress), registration.nodes
-
-
 def register_checked(
     reference: sitk.Image,
     series: Series,
@@ -55,7 +39,10 @@ def register_checked(
     at_rest: int | None = None,
     progress: Progress | None = None,
 ) -> tuple[Array, Grid, list[float]]:
-    """As `register_to`, with each frame's score from 0 to 1. It refuses frames of another patient or place."""
+    """The fields from `reference` to each frame, their grid, and each frame's score from 0 to 1.
+
+    The frame `at_rest` is the reference itself. Frames of another patient or place are refused.
+    """
     report(progress, 0, "Registering")
     voxels, grid = _on_grid_of(series, reference)
     voxels = without_blank_slices(voxels, grid, ends=False)

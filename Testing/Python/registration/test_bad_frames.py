@@ -6,8 +6,11 @@ import scipy.ndimage
 from support import SMALL, array
 
 import RespMotionModelLib as rmm
+from RespMotionModelLib.core.images import voxels_of
 from RespMotionModelLib.options import RegisterOptions
-from RespMotionModelLib.registration.series_fit import register_checked, register_to
+from RespMotionModelLib.registration.engine import Registration
+from RespMotionModelLib.registration.region import around_body
+from RespMotionModelLib.registration.series_fit import register_checked
 
 PHANTOM = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"))
 RANDOM = np.random.default_rng(0)
@@ -39,6 +42,36 @@ def test_a_bad_frame_is_refused_by_its_number_also_as_the_reference(good, kind, 
         rmm.register([*good[:2], changed(good[2], SPOILERS[kind])], reference)
 
 
+def raised(image, mm):
+    """The patient moved towards the head, with the edge repeated."""
+    grid = rmm.Grid.of(image)
+    steps = np.round(mm * grid.axes[2] / grid.spacing)[::-1]
+    return changed(image, lambda voxels: scipy.ndimage.shift(voxels, steps, order=0, mode="nearest"))
+
+
+@pytest.mark.parametrize(("plane", "mm"), [(None, 40), (None, 25), ("coronal", 60), ("coronal", -60)])
+def test_a_shift_is_refused_although_each_rib_matches_another(plane, mm):
+    phantom = rmm.Phantom(SMALL)
+    exhale, inhale = phantom.series([0, 2], grid=plane and phantom.plane(plane), contrast="ct")
+    rmm.register([exhale, inhale], 0)
+    with pytest.raises(rmm.RespMotionError, match=r"^Frame 2 .* shifted as a whole"):
+        rmm.register([exhale, inhale, raised(inhale, mm)], 0)
+
+
+def test_a_shift_that_puts_a_real_liver_back_in_its_place_is_refused(data):
+    exhale, inhale = rmm.read_series(data / "liver-mri" / "subject26")[:2]
+    rmm.register([exhale, inhale], 0)
+    with pytest.raises(rmm.RespMotionError, match=r"^Frame 1 .* body wall has moved"):
+        rmm.register([exhale, raised(inhale, 25)], 0)
+
+
+def test_a_deep_breath_that_lifts_the_body_wall_passes_in_a_narrow_view():
+    phantom = rmm.Phantom(SMALL, breathing=rmm.Breathing("deep", scale=1.3))
+    frames = [frame[30:259, :, :296] for frame in phantom.series([0, 3], grid=phantom.plane("coronal"))]
+    for reference in (0, 1):
+        rmm.register(frames, reference)
+
+
 def test_of_two_frames_that_differ_both_are_named(good):
     with pytest.raises(rmm.RespMotionError, match=r"^Frame 1 .* mirrored.* may lie in frame 0"):
         rmm.register([good[0], changed(good[1], SPOILERS["mirrored"])], 0)
@@ -59,8 +92,11 @@ def test_a_reference_from_elsewhere_is_never_outvoted(good):
 
 
 def test_checking_changes_no_field_and_the_scores_can_be_stored(good):
-    motion = rmm.register(good, 0)
-    assert np.array_equal(motion.fields, register_to(good[0], rmm.Series(good), motion.options, at_rest=0)[0])
+    motion, grid = rmm.register(good, 0), PHANTOM.grid
+    reference, *others = map(voxels_of, good)
+    registration = Registration(reference, grid, around_body(reference, grid))
+    assert np.array_equal(motion.fields[1:], [registration.fit(voxels) for voxels in others])
+    assert not motion.fields[0].any()
     assert min(json.loads(json.dumps(motion.notes))["scores"]) > 0.95
 
 
