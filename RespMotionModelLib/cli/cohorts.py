@@ -16,7 +16,8 @@ from .. import __version__
 from ..core.progress import Progress, reporting
 from ..errors import RespMotionError
 from ..io.atomic import whole_file
-from ..io.images import IMAGE_ENDINGS, files_in, natural_order
+from ..io.images import IMAGE_ENDINGS
+from ..io.listing import files_in, files_under, natural_order
 from ..io.sheets import read_lines
 from ..io.tables import write_table
 from .arguments import Arguments
@@ -144,9 +145,7 @@ def _fingerprint(options: Namespace) -> str:
         for path in (value if isinstance(value, list) else [value])
         if isinstance(path, Path)
     ]
-    files = [
-        file for path in paths for file in (files_in(path, ("",), "**/*") if path.is_dir() else [path]) if file.exists()
-    ]
+    files = [file for path in paths for file in files_under(path) if file.exists()]
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(repr((__version__, settings, stamps)).encode()).hexdigest()
 

@@ -301,7 +301,7 @@ _VALIDATION: Controls = (
     _REGISTRATION,
 )
 
-_LOADING = Group("Loading", Values(options.ReadOptions, "frame_time"))
+_LOADING = Group("Loading", Values(options.ReadOptions, "frame_time", "time_axis"))
 
 TASKS: dict[str, tuple[str, Controls]] = {
     "tracking": ("Tracking", (*_TRACKING, _LOADING)),

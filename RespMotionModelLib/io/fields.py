@@ -19,8 +19,9 @@ from ..core.series import Series, checked_frame
 from ..errors import RespMotionError, require_choice
 from ..options import Direction, ExportOptions, ImportOptions, Space
 from .atomic import PathLike, whole_files
-from .images import IMAGE_ENDINGS, ImageEnding, ImageFile, files_in, itk_errors, write_image
+from .images import IMAGE_ENDINGS, ImageEnding, ImageFile, itk_errors, write_image
 from .landmarks import TO_LPS
+from .listing import files_in
 
 _NODE_SPACING = 4.0  # mm
 

@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import math
-import re
 import shutil
 import tempfile
 import weakref
@@ -27,18 +26,6 @@ MOST_VOXELS = 2**30
 
 MOST_COMPRESSION = 1100  # deflate cannot exceed 1032:1
 _CHUNK = 1 << 22  # bytes
-
-
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts 2 before 10, in any letter case."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.casefold())]
-
-
-def files_in(folder: Path, endings: tuple[str, ...], pattern: str = "*") -> list[Path]:
-    """The files with these endings, in natural order, without hidden ones."""
-    named = ((path.relative_to(folder), path) for path in folder.glob(pattern) if path.name.lower().endswith(endings))
-    shown = [(str(name), path) for name, path in named if not any(part.startswith(".") for part in name.parts)]
-    return [path for _, path in sorted(shown, key=lambda entry: natural_order(entry[0])) if path.is_file()]
 
 
 @contextlib.contextmanager

@@ -14,12 +14,13 @@ from ..core.series import Series
 from ..errors import RespMotionError
 from ..options import ReadOptions
 from .atomic import PathLike
-from .images import IMAGE_ENDINGS, ImageFile, files_in, read_image
+from .images import IMAGE_ENDINGS, ImageFile, read_image
+from .listing import files_in, files_under
 from .nifti import nifti_timing, write_nifti
 from .sequence import sequence_frames, stored_timing, write_sequence
 
 if TYPE_CHECKING:
-    from .dicom.reading import Inventory
+    from .dicom.inventory import Inventory
 
 
 def read_series(
@@ -27,6 +28,7 @@ def read_series(
     *,
     choose: int | None = None,
     frame_time: float | None = None,
+    time_axis: int | None = None,
     leave_out: Sequence[int] | None = None,
     progress: Progress | None = None,
 ) -> Series:
@@ -36,6 +38,7 @@ def read_series(
         path: A 4-D NIfTI, NRRD or MetaImage file, a folder of volumes, or a DICOM file or folder.
         choose: Where DICOM can be read in several ways, the error lists them, and this is the number of one.
         frame_time: Gives times from 0 in steps of so many seconds, in place of any that the files hold.
+        time_axis: Which axis of an image file is time, from 0 for the one that varies fastest, if it does not say.
         leave_out: The numbers, from 0, of frames to leave out.
         progress: Called with the fraction done and a message while DICOM is read. Return False to cancel.
 
@@ -47,15 +50,19 @@ def read_series(
             needs `choose`; `choose` is given for other files; or an option is out of range.
         Cancelled: If `progress` returns False.
     """
-    options, source = ReadOptions(choose, frame_time, leave_out), Path(path)  # type: ignore[arg-type]
+    options, source = ReadOptions(choose, frame_time, time_axis, leave_out), Path(path)  # type: ignore[arg-type]
     if not source.exists():
         raise RespMotionError(f"There is no file or folder {source}.")
     is_image = source.is_file() and source.name.lower().endswith(IMAGE_ENDINGS)
-    series = None if is_image else _read_dicom(source, options.choose, progress)
-    if series is None:
-        if choose is not None:
-            raise RespMotionError(f"Leave out the choice of series: it is for DICOM, and {source} holds none.")
-        series = _read_file(source) if is_image else _read_folder(source)
+    inventory = None if is_image else _inventory(source, progress)
+    if inventory is not None and inventory.slices:
+        from .dicom.reading import chosen_scan, series_of_scan
+
+        series = series_of_scan(chosen_scan(inventory, options.choose))
+    elif choose is not None:
+        raise RespMotionError(f"Leave out the choice of series: it is for DICOM, and {source} holds none.")
+    else:
+        series = _read_file(source) if inventory is None else _read_folder(source, inventory.reasons())
     if options.frame_time is not None:
         series.start = UNKNOWN if series.start is None else series.start
         series.times = options.frame_time * np.arange(len(series))
@@ -85,29 +92,27 @@ def write_series(series: Series, path: PathLike) -> None:
 
 def list_series(path: PathLike, *, progress: Progress | None = None) -> tuple[list[str], int]:
     """What `choose` numbers from 1 in a DICOM folder or file, and the number of the likeliest. Else no entries."""
-    choices, likeliest, _ = _inventory(Path(path), progress)
-    return [choice.label for choice in choices], likeliest[0] if likeliest else 0
+    from .dicom.choices import choices_among
+    from .dicom.reading import likeliest
+
+    choices = choices_among(_inventory(Path(path), progress).slices)
+    return [choice.label for choice in choices], next(iter(likeliest(choices)), 0)
 
 
 def _inventory(source: Path, progress: Progress | None) -> "Inventory":
-    from .dicom.reading import take_inventory  # pydicom takes a while to load
+    from .dicom.inventory import take_inventory  # pydicom takes a while to load
 
-    everything = files_in(source, ("",), "**/*") if source.is_dir() else [source]
-    return take_inventory([file for file in everything if not file.name.lower().endswith(IMAGE_ENDINGS)], progress)
-
-
-def _read_dicom(source: Path, choose: int | None, progress: Progress | None) -> Series | None:
-    from .dicom.reading import read_dicom
-
-    inventory = _inventory(source, progress)
-    return read_dicom(inventory, choose) if inventory.choices else None
+    return take_inventory(
+        [file for file in files_under(source) if not file.name.lower().endswith(IMAGE_ENDINGS)], progress
+    )
 
 
-def _read_folder(folder: Path) -> Series:
-    files = files_in(folder, IMAGE_ENDINGS) or files_in(folder, IMAGE_ENDINGS, "*/*")
+def _read_folder(folder: Path, left_out: list[str]) -> Series:
+    files = files_in(folder, IMAGE_ENDINGS) or files_in(folder, IMAGE_ENDINGS, depth=1)
     if not files:
         raise RespMotionError(
-            f"Found no frames in {folder}. Expected DICOM images, or files that end in {', '.join(IMAGE_ENDINGS)}."
+            f"Cannot read {folder}. Expected CT, MR or PET as DICOM, or files that end in {', '.join(IMAGE_ENDINGS)}. "
+            "Found:\n  " + "\n  ".join(left_out or ["no files"])
         )
     if 1 < len({file.parent for file in files}) < len(files):
         raise RespMotionError(

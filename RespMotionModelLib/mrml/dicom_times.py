@@ -49,8 +49,8 @@ def _files_of(sequence: Node, items: list[Node]) -> list[list[str]]:
 
 @functools.lru_cache(8)
 def _read_timing(files: tuple[tuple[str, ...], ...]) -> Timing:
-    from ..io.dicom.ordering import frame_timing  # pydicom takes a while to load
-    from ..io.dicom.slices import read_slices
+    from ..io.dicom.clocks import frame_timing  # pydicom takes a while to load
+    from ..io.dicom.inventory import take_inventory
 
-    frames = [[image for file in frame for image in read_slices(Path(file))] for frame in files]
+    frames = [take_inventory([*map(Path, frame)]).slices for frame in files]
     return frame_timing(frames) if all(frames) else Timing()

@@ -34,6 +34,9 @@ class ReadOptions(Options):
     frame_time: float | None = option(
         None, "The time from one frame to the next", unit="s", within=(0.002, 3600), automatic="from the files"
     )
+    time_axis: int | None = option(
+        None, "The axis of an image file that is time, counted from 0", within=(0, 3), automatic="from the file"
+    )
     leave_out: tuple[int, ...] | None = option(None, "Frames to leave out, counted from 0", automatic="none")
 
 

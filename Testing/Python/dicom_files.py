@@ -3,6 +3,10 @@
 import numpy as np
 from pydicom.dataset import Dataset, FileDataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+from support import array
+
+EXPECTED = [[10 * t + k for k in range(4)] for t in range(3)]
+"""The `values` of a `scan`."""
 
 
 def item(**tags):
@@ -16,8 +20,8 @@ def clock(seconds):
     return f"{int(seconds // 3600 % 24):02d}{int(seconds // 60 % 60):02d}{seconds % 60:09.6f}"
 
 
-def write_slice(folder, value, height=0, series=1, shape=(6, 8), **tags):
-    """A file under a random name, whose pixels all hold `value`, or a frame for each of several values."""
+def write_slice(folder, value, height=0, series=1, shape=(6, 8), private=None, **tags):
+    """A file under a random name, whose pixels all hold `value`, or a frame for each of several, or are an array."""
     defaults = {
         "SOPClassUID": CTImageStorage,
         "SOPInstanceUID": generate_uid(),
@@ -41,9 +45,21 @@ def write_slice(folder, value, height=0, series=1, shape=(6, 8), **tags):
         "SliceThickness": 2.5,
     }
     dataset, meta = item(**defaults | tags), FileMetaDataset()
-    dataset.add_new("PixelData", "OW", np.repeat(value, np.prod(shape)).astype("<u2").tobytes())
+    for tag, element in (private or {}).items():
+        dataset.add_new(tag, *element)
+    pixels = value if np.ndim(value) > 1 else np.repeat(value, np.prod(shape))
+    dataset.add_new("PixelData", "OW", pixels.astype("<u2").tobytes())
     meta.TransferSyntaxUID, meta.MediaStorageSOPClassUID = ExplicitVRLittleEndian, dataset.SOPClassUID
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / dataset.SOPInstanceUID[-12:]
     FileDataset(path, dataset, b"\0" * 128, meta, is_implicit_VR=False, is_little_endian=True).save_as(path)
     return path
+
+
+def scan(folder, tags):
+    """Three frames of four slices. `tags(t, k)` gives each file's own."""
+    return [write_slice(folder / str(t), 10 * t + k, k, **tags(t, k)) for t in range(3) for k in range(4)]
+
+
+def values(series):
+    return [array(frame)[:, 0, 0].tolist() for frame in series]

@@ -1,12 +1,10 @@
 """Loading, placing a target, and export."""
 
-from pathlib import Path
-
 import numpy as np
 import slicer
 
 from ...errors import RespMotionError
-from ...io.images import natural_order
+from ...io.listing import natural_order
 from ...mrml.models import model_of
 from ...mrml.nodes import PREFIX, Node, add_node
 from ...mrml.sequences import browser_of
@@ -50,12 +48,11 @@ class DataActions(Steps):
         self._load(dialogs.folder("Load a folder of frames"), selector)
 
     def _load(self, path: str, selector: str) -> None:
-        labels, likeliest = (
-            self._logic.list_series(path) if Path(path).is_dir() or path.lower().endswith(".dcm") else ([], 0)
-        )
+        labels, likeliest = self._logic.list_series(path)
         choice = 1 + dialogs.one_of("Which series?", labels, likeliest - 1) if len(labels) > 1 else None
         name = {"pet": "PET frames", "more_volumes": "New volumes"}.get(selector, selector.capitalize())
-        sequence = self._logic.load_series(path, name=name, choose=choice, frame_time=self._settings["frame_time"])
+        stated = {option: self._settings[option] for option in ("frame_time", "time_axis")}
+        sequence = self._logic.load_series(path, name=name, choose=choice, **stated)
         self._settings[selector], series = sequence, series_of(sequence)
         self._show_series(sequence)
         timing = "without times" if series.times is None else f"over {np.ptp(series.times):.1f} s"

@@ -1,95 +1,131 @@
-"""Putting slices, or whole series, in the order of time or of breathing."""
+"""Putting the images at each position in the order of breathing or of time."""
 
+import functools
 import re
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
-from ...core.clock import DAY, UNKNOWN, Timing
-from ...core.grid import Array
 from ...errors import RespMotionError
-from .slices import Slice, time_of_day
+from .clocks import CLOCKS, times_by
+from .slices import Slice
 
-_PERCENT = r"(\d+(?:[.,]\d+)?)\s*%"
+Key = Callable[[Slice], float | None]
+
+_NUMBER = r"(\d+(?:[.,]\d+)?)"
+_PERCENT = rf"{_NUMBER}\s*%"
+_LABELLED = re.compile(
+    rf"(?<![a-z])(?:t\s*=|phase|bin|gate)[\s_:=#]*{_NUMBER}(?![\d.,]*\s*%?\s*(?:-|to)\s*\d)", re.IGNORECASE
+)
+_AMPLITUDE = re.compile(rf"(?<![a-z])(in|ex)[a-z]*\W*{_PERCENT}|{_PERCENT}\s*(in|ex)", re.IGNORECASE)
+_NO_PHASE = re.compile(
+    rf"\d\s*%?\s*(-|to)\s*{_PERCENT}|(?<![a-z])(mip|min-?ip|max-?ip|ave-?ip|aip|ave|avg|average|mean|asir|dose)(?![a-z])",
+    re.IGNORECASE,
+)
+
+IN_TEXT = "the phase in SeriesDescription or ImageComments"
+RESPIRATORY_PHASE = "NominalPercentageOfRespiratoryPhase"
 
 
-def _tag(keyword: str) -> Callable[[Slice], float | None]:
+@functools.lru_cache(4096)
+def phase_in(text: str) -> tuple[float | None, bool]:
+    """The phase that a text states, and whether it calls it one: a bare percentage might be anything.
+
+    `T=30%` and `Phase 3` outrank other numbers, and a range is no phase. Amplitudes such as `In 25%` and `Ex 75%` rise
+    through inhale, then fall through exhale.
+    """
+    labelled, percents = _LABELLED.search(text), re.findall(_PERCENT, text)
+    if _NO_PHASE.search(text[: labelled.start()] if labelled and "%" in text[labelled.end() :][:2] else text):
+        return None, False
+    if amplitude := _AMPLITUDE.search(text):
+        percent = _value(amplitude[2] or amplitude[3])
+        return 200 - percent if (amplitude[1] or amplitude[4]).lower() == "ex" else percent, True
+    if labelled and (len(percents) != 1 or percents[0] == labelled[1]):
+        return _value(labelled[1]), True
+    if len(set(map(_value, percents))) != 1:
+        return None, False
+    return _value(percents[0]), bool(labelled or re.search("gat|resp|4d|phase|ampl", text, re.IGNORECASE))
+
+
+def _value(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def _tag(keyword: str) -> Key:
     return lambda image: image.number(keyword)
 
 
-def _phase_in_text(image: Slice) -> float | None:
-    """`T=30%` and the like. Amplitudes such as `In 25%` and `Ex 75%` rise through inhale, then fall through exhale."""
-    for text in (image.tags.get("SeriesDescription", ""), image.tags.get("ImageComments", "")):
-        if found := re.findall(_PERCENT, text):
-            percent = float(found[-1].replace(",", "."))
-            return 200 - percent if re.search(rf"\bex\w*\W*{_PERCENT}|%\s*ex", text, re.IGNORECASE) else percent
-    return None
+def stated_phase(image: Slice) -> tuple[float | None, bool]:
+    """As `phase_in`, from the first text that has one."""
+    found = (phase_in(image.tags.get(name, "")) for name in ("SeriesDescription", "ImageComments"))
+    return next((each for each in found if each[0] is not None), (None, False))
 
 
-PHASE_KEYS = {
-    "NominalPercentageOfRespiratoryPhase": _tag("NominalPercentageOfRespiratoryPhase"),
+PHASE_KEYS: dict[str, Key] = {
+    RESPIRATORY_PHASE: _tag(RESPIRATORY_PHASE),
     "TemporalPositionIdentifier": _tag("TemporalPositionIdentifier"),
-    "the percentage in SeriesDescription or ImageComments": _phase_in_text,
+    IN_TEXT: lambda image: stated_phase(image)[0],
+    "the phase in ImageComments": lambda image: phase_in(image.tags.get("ImageComments", ""))[0],
 }
-"""What may tell frames apart. These outrank the clock, which in cine 4D-CT differs along one phase."""
-
-_CLOCK_KEYS = {"FrameReferenceTime": _tag("FrameReferenceTime"), "TriggerTime": _tag("TriggerTime")}
+"""What may tell frames apart. These outrank the clocks, which in cine 4D-CT differ along one phase."""
 
 
-def clock_of(slices: Sequence[Slice]) -> Array | None:
-    """Seconds since the midnight before the first of these slices. None if any has no time, or all have the same."""
-    if any(image.clock is None for image in slices):
-        return None
-    times = np.array([image.clock for image in slices])
-    if DAY / 2 < np.ptp(times) < DAY:
-        times[times < times.min() + DAY / 2] += DAY
-    return times - times.min() // DAY * DAY if np.ptp(times) > 0 else None
+def timed_keys(slices: Sequence[Slice], *, clock_first: bool = False) -> Iterator[tuple[str, Key]]:
+    """Each piece of evidence of a phase or a time, by name, the most trusted first."""
+
+    def clock(name: str) -> tuple[str, Key]:
+        times = times_by(slices, name)
+        return f"{name}{'Date' * (name == 'FrameReference')}Time", dict(
+            zip(slices, [] if times is None else times, strict=False)
+        ).get
+
+    if clock_first:
+        yield from map(clock, CLOCKS[:3])
+    yield from PHASE_KEYS.items()
+    yield from ((name, _tag(name)) for name in ("FrameReferenceTime", "TemporalPositionTimeOffset", "TriggerTime"))
+    yield from map(clock, CLOCKS)
 
 
-def ordered(groups: Sequence[Sequence[Slice]], *, clock_first: bool = False) -> tuple[list[list[Slice]], str]:
-    """Each group's slices in order, by the first tag that tells those of every group apart; and that tag's name."""
-    everything = [image for group in groups for image in group]
-    clock = clock_of(everything)
-    times = dict(zip(everything, [None] * len(everything) if clock is None else clock, strict=True))
-    keys: dict[str, Callable[[Slice], float | None]] = {"AcquisitionTime": times.__getitem__} if clock_first else {}
-    keys |= PHASE_KEYS | _CLOCK_KEYS | {"AcquisitionTime": times.__getitem__}
-    keys["InstanceNumber"] = lambda image: (
-        None if (number := image.number("InstanceNumber")) is None else number + image.frame * 1e-6
-    )
+def by_number(image: Slice) -> float | None:
+    number = image.number("InstanceNumber")
+    return None if number is None else number + image.frame * 1e-6
+
+
+def ordered(places: Sequence[Sequence[Slice]], *, clock_first: bool = False) -> tuple[list[list[Slice]], str]:
+    """Each place's slices in order, by the first key that tells those of every place apart; and that key's name."""
+    everything = [image for place in places for image in place]
+    counters = [*((name, _tag(name)) for name in ("ImageIndex", "AcquisitionNumber")), ("InstanceNumber", by_number)]
+    if len({image.tags.get("SeriesInstanceUID") for image in places[0]}) == len(places[0]):
+        counters.insert(0, ("SeriesNumber", _tag("SeriesNumber")))
     tried = []
-    for name, key in keys.items():
-        values = [[key(image) for image in group] for group in groups]
-        if all(None not in row and len(set(row)) == len(row) for row in values):
-            return [
-                [group[n] for n in np.argsort(np.array(row))] for group, row in zip(groups, values, strict=True)
-            ], name
-        tried.append(
-            f"{name} ({'absent' if all(value is None for value in values[0]) else f'{len(set(values[0]))} values'})"
-        )
-    raise RespMotionError(f"Nothing tells {len(groups[0])} images at one position apart. Tried {', '.join(tried)}.")
+    for keys in (timed_keys(everything, clock_first=clock_first), counters):
+        for name, key in keys:
+            if all(_tells_apart(key, place) for place in places):
+                return [sorted(place, key=key) for place in places], name  # type: ignore[arg-type]
+            values = set(map(key, places[0]))
+            tried.append(f"{name} ({'absent' if values == {None} else f'{len(values)} values'})")
+    raise RespMotionError(f"Nothing tells {len(places[0])} images at one position apart. Tried {', '.join(tried)}.")
 
 
-def frame_timing(frames: Sequence[Sequence[Slice]]) -> Timing:
-    """Each frame's start in seconds from the first, its duration, and the time of day at the first, where known."""
-    firsts = [frame[0] for frame in frames]
+def _tells_apart(key: Key, place: Sequence[Slice]) -> bool:
+    values = set(map(key, place))
+    return None not in values and len(values) == len(place)
 
-    def seconds(keyword: str) -> Array | None:
-        values = [image.number(keyword) for image in firsts]
-        return None if None in values else np.array(values, float) / 1000
 
-    durations, marks = seconds("ActualFrameDuration"), seconds("FrameReferenceTime")
-    if marks is not None and durations is not None and abs(marks[0] - durations[0] / 2) < marks[0]:
-        middles = marks - durations / 2  # some scanners give the middle: then these starts follow on without a gap
-        gaps = [np.abs(np.diff(starts) - durations[:-1]).sum() for starts in (middles, marks)]
-        marks = middles if gaps[0] < gaps[1] else marks
-    # Each source of times, with the time of day that it counts from. FrameReferenceTime is an offset from SeriesTime.
-    sources = [(marks, time_of_day(firsts[0].tags.get("SeriesTime", ""))), (seconds("TriggerTime"), None)]
-    if (clock := clock_of([image for frame in frames for image in frame])) is not None:
-        parts = np.split(clock, np.cumsum([len(frame) for frame in frames])[:-1])
-        if all(earlier.max() <= later.min() for earlier, later in pairwise(parts)):  # or they are phases, not moments
-            sources.insert(0, (np.array([part.min() for part in parts]), 0.0))
-    for times, origin in sources:
-        if times is not None and len(times) > 1 and np.all(np.diff(times) > 0):
-            return Timing(times - times[0], durations, UNKNOWN if origin is None else float(origin + times[0]) % DAY)
-    return Timing(None, durations)
+def unnamed_parts(places: Sequence[Sequence[Slice]]) -> list[list[Slice]]:
+    """Slices as the series that they must be, if each moment has the same number of images at every position.
+
+    They are then contrasts or reconstructions that no tag names. Their numbers tell them apart, and never make time.
+    """
+    everything = [image for place in places for image in place]
+    if any(all(_tells_apart(key, place) for place in places) for _, key in timed_keys(everything)):
+        return [everything]
+    for name, key in timed_keys(everything):
+        if len(places) == 1 and name.endswith("Time"):
+            continue  # a cine can outrun its clock
+        moments = [
+            [[image for image in place if key(image) == value] for value in set(map(key, place))] for place in places
+        ]
+        counts = {len(moment) for place in moments for moment in place}
+        if len(counts) == 1 and len(moments[0]) > 1:
+            rows = [sorted(moment, key=lambda image: by_number(image) or 0) for place in moments for moment in place]
+            return [list(part) for part in zip(*rows, strict=True)]
+    return [everything]

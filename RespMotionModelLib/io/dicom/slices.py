@@ -1,57 +1,48 @@
-"""From classic and enhanced DICOM files to slices: where each lies, what could tell it apart, and its pixels."""
+"""From classic, enhanced and mosaic DICOM images to slices: where each lies, and what could tell it apart."""
 
-import contextlib
 import functools
-import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
-from pydicom.errors import InvalidDicomError
 
-from ...core.clock import DAY
-from ...core.grid import Array, Grid
+from ...core.grid import Grid
 from ...errors import RespMotionError
-from ..images import MOST_COMPRESSION, itk_errors
-
-_TEXTS = (
-    "SeriesInstanceUID", "FrameOfReferenceUID", "SOPInstanceUID", "SeriesNumber", "SeriesDescription", "ImageComments",
-    "ImageType", "Modality", "ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness",
-    "RescaleSlope", "RescaleIntercept", "NumberOfFrames", "InstanceNumber", "TemporalPositionIdentifier",
-    "TriggerTime", "EchoTime", "EchoNumbers", "AcquisitionDate", "AcquisitionTime", "AcquisitionDateTime",
-    "FrameReferenceTime", "ActualFrameDuration", "SeriesTime",
-)  # fmt: skip
-_SHORTS = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation", "SamplesPerPixel")
-_OTHERS = ("NominalPercentageOfRespiratoryPhase", "DiffusionBValue")
-_GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+from .headers import KEYWORDS, Header, as_text
+from .mosaics import mosaic_tiles
 
 # Enhanced files' names for what classic ones hold.
 _ALIASES = {
     "TemporalPositionIndex": "TemporalPositionIdentifier",
     "FrameAcquisitionDateTime": "AcquisitionDateTime",
+    "FrameAcquisitionDuration": "ActualFrameDuration",
+    "FrameAcquisitionNumber": "AcquisitionNumber",
+    "FrameComments": "ImageComments",
     "EffectiveEchoTime": "EchoTime",
+    "InversionTimes": "InversionTime",
     "NominalCardiacTriggerDelayTime": "TriggerTime",
     "FrameType": "ImageType",
-    "StackID": "StackID",
-    **{name: name for name in (*_TEXTS, *_OTHERS) if not name.startswith(("SOP", "Series"))},
+    **{name: name for name in KEYWORDS if not name.startswith(("SOP", "Series"))},
 }
-_TAGS: dict[str, Any] = {name: pydicom.tag.Tag(name) for name in (*_TEXTS, *_SHORTS, *_OTHERS, *_GROUPS, "PixelData")}
-_PLAIN_SYNTAXES = (pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian)
 
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    """One frame of a file. `tags` holds text by keyword, and `offset` is where its pixels start, if uncompressed."""
+    """One frame of a file, or one tile of a mosaic. `tags` holds text by keyword.
+
+    `offset` is where the file's pixels start, if they are stored plainly. `tile` is the slice's rows and columns in the
+    frame. `damage` says why its pixels cannot be read.
+    """
 
     path: Path
-    frame: int
     tags: dict[str, str]
-    offset: int | None
+    offset: int | None = None
+    frame: int = 0
+    tile: tuple[slice, slice] | None = None
+    damage: str = ""
 
     def number(self, keyword: str) -> float | None:
         try:
@@ -59,129 +50,60 @@ class Slice:
         except (KeyError, ValueError):
             return None
 
-    @functools.cached_property
-    def grid(self) -> Grid:
-        try:
-            keys = ("Columns", "Rows", "PixelSpacing", "ImageOrientationPatient", "ImagePositionPatient")
-            return _grid(*(self.tags[key] for key in keys), abs(self.number("SliceThickness") or 1.0))
-        except (KeyError, ValueError) as error:
-            raise RespMotionError(
-                f"{self.path} has no usable position, orientation or pixel spacing ({error})."
-            ) from error
-
-    @functools.cached_property
-    def clock(self) -> float | None:
-        """Seconds since some midnight."""
-        stamp = self.tags.get("AcquisitionDateTime", "").replace("-", "+").split("+")[0]
-        day, time = (
-            (stamp[:8], stamp[8:])
-            if len(stamp) > 8
-            else (self.tags.get("AcquisitionDate", ""), self.tags.get("AcquisitionTime", ""))
+    @property
+    def geometry(self) -> tuple[Any, ...]:
+        """All that `grid` is made from, which is far quicker to compare."""
+        tags = self.tags
+        size = (
+            (tags["Columns"], tags["Rows"])
+            if self.tile is None
+            else (part.stop - part.start for part in self.tile[::-1])
         )
-        if (seconds := time_of_day(time)) is not None:
-            with contextlib.suppress(ValueError):
-                seconds += DAY * (date.fromisoformat(day) - date(2020, 1, 1)).days
-        return seconds
+        place = tags["PixelSpacing"], tags["ImageOrientationPatient"], tags["ImagePositionPatient"]
+        return *size, *place, abs(self.number("SliceThickness") or 1.0)
 
-    def pixels(self) -> Array:
-        """[row, column], rescaled. Whole numbers stay whole unless a slope or PET calls for floats."""
-        rows, columns, bits, stored, signed = (int(self.tags[name]) for name in _SHORTS[:5])
-        slope, intercept = self.number("RescaleSlope") or 1.0, self.number("RescaleIntercept") or 0.0
-        if self.offset is None:
-            values = _decoded(self.path, self.path.stat().st_mtime_ns).reshape(-1, rows, columns)[self.frame]
-        else:
-            count = rows * columns
-            values = np.fromfile(
-                self.path, f"<{'ui'[signed]}{bits // 8}", count, offset=self.offset + self.frame * count * bits // 8
-            )
-            values = (values.reshape(rows, columns) << (bits - stored)) >> (bits - stored)
-        if self.offset is not None and (slope != 1 or intercept % 1):
-            return values * np.float32(slope) + np.float32(intercept)
-        if self.offset is not None and intercept:
-            values = values.astype(np.int32) + int(intercept)
-        return values.astype(np.float32) if self.tags.get("Modality") == "PT" else values
+    @property
+    def grid(self) -> Grid:
+        return _grid(*self.geometry)
 
 
-def time_of_day(text: str) -> float | None:
-    """The seconds since midnight of a DICOM time, HHMMSS.FFFFFF."""
-    digits = text.replace(":", "")
-    try:
-        return 3600 * int(digits[:2]) + 60 * int(digits[2:4] or 0) + float(digits[4:] or 0)
-    except ValueError:
-        return None
-
-
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=8192)
 def _grid(columns: str, rows: str, spacing: str, orientation: str, position: str, thickness: float) -> Grid:
-    across, down = np.array(orientation.split("\\"), float).reshape(2, 3)
     between_rows, between_columns = map(float, spacing.split("\\"))
-    axes = np.c_[across, down, np.cross(across, down)]
-    return Grid(
-        (int(columns), int(rows), 1),
-        (between_columns, between_rows, thickness),
-        tuple(map(float, position.split("\\"))),
-        tuple(axes.ravel()),
-    )
+    origin = tuple(map(float, position.split("\\")))
+    return Grid((int(columns), int(rows), 1), (between_columns, between_rows, thickness), origin, _axes(orientation))
 
 
-@functools.lru_cache(maxsize=4)
-def _decoded(path: Path, _modified: int) -> Array:
-    """Compressed pixels, which ITK decodes and rescales."""
-    with itk_errors(f"decode {path}", "Export it uncompressed."):
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
+@functools.lru_cache(maxsize=64)
+def _axes(orientation: str) -> tuple[float, ...]:
+    across, down = np.array(orientation.split("\\"), float).reshape(2, 3)
+    return tuple(np.c_[across, down, np.cross(across, down)].ravel().tolist())
 
 
-def read_slices(path: Path) -> list[Slice]:
-    """The slices in a file; none if it is not DICOM, or is DICOM that holds no grey image with a position."""
+def slices_in(path: Path, header: Header, offset: int | None, damage: str) -> list[Slice]:
+    """Raises RespMotionError with the name of the form, if its slices have no place in the patient."""
+    whole, count = Slice(path, header.tags, offset, damage=damage), int(header.tags.get("NumberOfFrames") or 1)
+    if header.is_enhanced:
+        dataset = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+        shared = header.tags | dict(_flattened(dataset.get("SharedFunctionalGroupsSequence", [])))
+        if len(groups := dataset.PerFrameFunctionalGroupsSequence) != count:
+            raise ValueError(f"it describes {len(groups)} of {count} frames")
+        slices = [
+            replace(whole, frame=frame, tags=shared | dict(_flattened([each]))) for frame, each in enumerate(groups)
+        ]
+    elif count > 1:
+        raise RespMotionError("has many frames, but no position for each")
+    else:
+        slices = [whole]
     try:
-        dataset = pydicom.dcmread(path, defer_size=1024, specific_tags=list(_TAGS.values()))
-        return _slices(path, dataset)
-    except InvalidDicomError:
-        return []
-    except (
-        OSError,
-        EOFError,
-        struct.error,
-        KeyError,
-        ValueError,
-        AttributeError,
-        NotImplementedError,
-        pydicom.errors.BytesLengthException,
-    ) as error:
-        raise RespMotionError(f"{path} is truncated or damaged ({error}). Copy or export it again.") from error
-
-
-def _slices(path: Path, dataset: Any) -> list[Slice]:
-    raw = dict(dataset.items())  # as bytes, since pydicom's conversions take longer than all the rest
-    if _TAGS["PixelData"] not in raw:
-        if "Image Storage" in dataset.file_meta.MediaStorageSOPClassUID.name:
-            raise ValueError("an image without pixels")
-        return []
-    tags = {
-        name: value.decode("latin-1").strip(" \0")
-        for name in _TEXTS
-        if _TAGS[name] in raw and (value := raw[_TAGS[name]].value)
-    }
-    order: Any = "little" if raw[_TAGS["Rows"]].is_little_endian else "big"
-    tags |= {name: str(int.from_bytes(raw[_TAGS[name]].value, order)) for name in _SHORTS}
-    tags |= {name: str(dataset[name].value) for name in _OTHERS if _TAGS[name] in raw}
-    count, plain = int(tags.get("NumberOfFrames") or 1), dataset.file_meta.TransferSyntaxUID in _PLAIN_SYNTAXES
-    offset, size = raw[_TAGS["PixelData"]].value_tell, path.stat().st_size
-    if count * int(tags["Rows"]) * int(tags["Columns"]) * int(tags["BitsAllocated"]) // 8 > (
-        size - offset if plain else MOST_COMPRESSION * size
-    ):
-        raise ValueError("it claims more pixels than it holds")
-    first = Slice(path, 0, tags, offset if plain else None)
-    if tags["SamplesPerPixel"] != "1":
-        return []
-    if _TAGS[_GROUPS[1]] not in raw:
-        if count > 1:
-            raise ValueError("many frames, but no position for each")
-        return [first] if "ImagePositionPatient" in tags else []
-    shared = tags | dict(_flattened(dataset.get(_GROUPS[0], [])))
+        grids = [each.grid for each in slices]
+    except (KeyError, ValueError) as error:
+        raise RespMotionError("has no position, orientation or pixel spacing in the patient") from error
+    if "MOSAIC" not in header.tags.get("ImageType", ""):
+        return slices
     return [
-        replace(first, frame=frame, tags=shared | dict(_flattened([item])))
-        for frame, item in enumerate(dataset[_GROUPS[1]].value[:count])
+        replace(whole, tile=tile, tags=header.tags | {"ImagePositionPatient": as_text(position.tolist())})
+        for tile, position in mosaic_tiles(path, header.tags, grids[0])
     ]
 
 
@@ -192,7 +114,4 @@ def _flattened(items: Any) -> Iterator[tuple[str, str]]:
             if element.VR == "SQ" and not element.is_private:
                 yield from _flattened(element.value)
             elif element.keyword in _ALIASES and element.VM:
-                yield (
-                    _ALIASES[element.keyword],
-                    "\\".join(map(str, element.value if element.VM > 1 else [element.value])),
-                )
+                yield _ALIASES[element.keyword], as_text(element.value)

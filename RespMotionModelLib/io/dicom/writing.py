@@ -18,7 +18,8 @@ from ...core.progress import Progress, reporting
 from ...core.series import Series
 from ...errors import RespMotionError
 from ..atomic import PathLike, whole_files
-from .slices import read_slices
+from ..listing import files_under
+from .inventory import take_inventory
 
 _IMAGE_CLASSES = {"CT": pydicom.uid.CTImageStorage, "MR": pydicom.uid.MRImageStorage}
 _REGISTRATION = "1.2.840.10008.5.1.4.1.1.66.3"
@@ -39,10 +40,7 @@ _OF_MODALITY: dict[str, dict[str, str | None]] = {
 
 def _source(like: PathLike) -> Any:
     """The tags of an image in a file or a folder, all of whose images must share a study and a frame of reference."""
-    files = [
-        file for file in (sorted(Path(like).rglob("*")) if Path(like).is_dir() else [Path(like)]) if file.is_file()
-    ]
-    images = [found[0] for found in map(read_slices, files) if found]
+    images = take_inventory(files_under(Path(like))).slices
     if len(frames := {image.tags.get("FrameOfReferenceUID") for image in images}) != 1 or None in frames:
         raise RespMotionError(
             f"Found {len(frames - {None})} frames of reference in {like}. Name one DICOM file of the source images."

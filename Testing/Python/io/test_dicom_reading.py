@@ -1,20 +1,10 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from dicom_files import clock, item, write_slice
+from dicom_files import EXPECTED, clock, item, scan, values, write_slice
 from support import array
 
 import RespMotionModelLib as rmm
-
-EXPECTED = [[10 * t + k for k in range(4)] for t in range(3)]
-
-
-def values(series):
-    return [array(frame)[:, 0, 0].tolist() for frame in series]
-
-
-def scan(folder, tags):
-    return [write_slice(folder / str(t), 10 * t + k, k, **tags(t, k)) for t in range(3) for k in range(4)]
 
 
 @pytest.mark.parametrize(
