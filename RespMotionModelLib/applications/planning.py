@@ -12,6 +12,7 @@ from ..core.grid import Array, Grid
 from ..core.images import cast_like, voxels_of
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import spline_coefficients, warp
+from ..core.kinds import called
 from ..core.motion import Motion
 from ..core.progress import Progress, reporting
 from ..core.series import Series
@@ -55,7 +56,7 @@ def mid_position(motion: Motion, *, progress: Progress | None = None) -> MidPosi
         (voxels_of(motion.reference), grid) if motion.series is None else average_anatomy(motion, progress=progress)
     )
     voxels = warp(spline_coefficients(anatomy), source, grid, mean.inverse.field, mean.inverse.grid, order=3)
-    result = MidPosition(grid.image(cast_like(voxels, motion.reference)), mean)
+    result = MidPosition(called("Mid-position", grid.image(cast_like(voxels, motion.reference))), mean)
     result.frames_averaged = 1 if motion.series is None else len(motion)
     return result
 
@@ -83,7 +84,7 @@ def average_image(series: Series, *, progress: Progress | None = None) -> sitk.I
     frames = (
         np.multiply(frame, weight, out=frame) for frame, weight in zip(_frames(series, progress), weights, strict=True)
     )
-    return series.grid.image(functools.reduce(np.add, frames) / weights.sum())
+    return called("Average", series.grid.image(functools.reduce(np.add, frames) / weights.sum()))
 
 
 def maximum_image(series: Series, *, progress: Progress | None = None) -> sitk.Image:
@@ -100,4 +101,5 @@ def maximum_image(series: Series, *, progress: Progress | None = None) -> sitk.I
         RespMotionError: If a frame is not finite, or is on another grid.
         Cancelled: If `progress` returns False.
     """
-    return series.grid.image(cast_like(functools.reduce(np.maximum, _frames(series, progress)), series[0]))
+    largest = functools.reduce(np.maximum, _frames(series, progress))
+    return called("MIP", series.grid.image(cast_like(largest, series[0])))

@@ -10,6 +10,7 @@ import SimpleITK as sitk
 from ..core.grid import Array, Grid
 from ..core.kernels.inversion import inverse_field
 from ..core.kernels.warping import sample, warp
+from ..core.kinds import called
 from ..core.motion import Motion
 from ..core.progress import Progress
 from ..core.series import Series
@@ -85,7 +86,8 @@ class MovingTarget:
             Cancelled: If `progress` returns False.
         """
         parts, grid = self._carried()
-        return _on_whole_grid(maximum_image(parts, progress=progress) != 0, np.array([0, 1], np.uint8), grid)
+        covered = maximum_image(parts, progress=progress) != 0
+        return called("ITV mask", _on_whole_grid(covered, np.array([0, 1], np.uint8), grid))
 
     def _in_reference(self, points: Array) -> Array:
         on_reference = self.drawn_on == self.motion.reference_index

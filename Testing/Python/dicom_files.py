@@ -1,6 +1,10 @@
 """Small DICOM files as scanners write them."""
 
+import shutil
+import subprocess
+
 import numpy as np
+import pytest
 from pydicom.dataset import Dataset, FileDataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from support import array
@@ -63,3 +67,11 @@ def scan(folder, tags):
 
 def values(series):
     return [array(frame)[:, 0, 0].tolist() for frame in series]
+
+
+def assert_valid(path):
+    if shutil.which("dciodvfy") is None:
+        pytest.skip("dciodvfy, from dicom3tools, is not installed")
+    report = subprocess.run(["dciodvfy", path], capture_output=True, text=True, errors="replace", check=False).stderr
+    assert report
+    assert "Error" not in report, report

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import pairwise
 
 import numpy as np
 
@@ -227,11 +226,12 @@ def _over_time(streams: Sequence[Stream], places: Places) -> list[Choice]:
 
 
 def _one_position_after_another(positions: list[list[Slice]]) -> bool:
-    """Whether each position was finished before the next. Without times, only clearly unequal counts show that."""
+    """Whether some positions were finished before others began. Without times, only unequal counts show that."""
     spans = _spans(positions)
     if spans is None:
         return len(set(map(len, positions))) > 2
-    return all(start < end for start, end in spans) and all(earlier[1] < later[0] for earlier, later in pairwise(spans))
+    starts, ends = np.transpose(spans)
+    return bool(np.all(starts < ends) and np.any(np.maximum.accumulate(ends)[:-1] < starts[1:]))
 
 
 def _with_labels_that_differ(choices: list[Choice]) -> list[Choice]:

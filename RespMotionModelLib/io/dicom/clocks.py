@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from datetime import date
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -52,23 +52,27 @@ def times_by(slices: Sequence[Slice], clock: str) -> Array | None:
 
 
 def clock_of(slices: Sequence[Slice]) -> Array | None:
-    """Their times by the clock that tells most of them apart; of equals, the most trusted."""
+    """Their times by the most trusted clock that advances from one image to the next at the first position."""
+    here = [n for n, image in enumerate(slices) if image.geometry == slices[0].geometry]
     found = [times for clock in CLOCKS[:3] if (times := times_by(slices, clock)) is not None]
-    return max(found, key=lambda times: len(set(times)), default=None)
+    return max(found, key=lambda times: len(set(times[here])), default=None)
 
 
 def frame_timing(frames: Sequence[Sequence[Slice]], *, are_phases: bool = False) -> Timing:
     """Each frame's start in seconds from the first, its duration, and the time of day at the first, where known.
 
-    Phases of a breath, and gates, are gathered from many breaths, so they have no times.
+    Phases of a breath, and gates, are gathered from many breaths, so they have no times. Phases that are also
+    numbered as temporal positions may have some, but never by a clock of the reconstruction.
     """
-    durations = _milliseconds(frames, "ActualFrameDuration")
-    is_enhanced_scan = "MRAcquisitionType" in frames[0][0].tags or frames[0][0].tags.get("Modality") == "CT"
-    lasting = None if is_enhanced_scan or durations is None or not durations.all() else durations
-    if not (are_phases or frames[0][0].tags.get("SeriesType", "").startswith("GATED")):
-        for times, origin in _sources(frames, durations):
-            if times is not None and len(times) > 1 and np.all(np.diff(times) > 0):
-                return Timing(times - times[0], lasting, UNKNOWN if origin is None else float(origin + times[0]) % DAY)
+    tags, durations = frames[0][0].tags, _milliseconds(frames, "ActualFrameDuration")
+    is_of_a_slice = "MRAcquisitionType" in tags or tags.get("Modality") == "CT"  # in PET, it is the whole frame's
+    lasting = None if is_of_a_slice or durations is None or not durations.all() else durations
+    if tags.get("SeriesType", "").startswith("GATED") or (are_phases and "TemporalPositionIdentifier" not in tags):
+        return Timing(None, lasting)
+    computed = ((_starts(frames, clock), None) for clock in CLOCKS[2:] if not are_phases)
+    for times, origin in chain(_sources(frames, durations), computed):
+        if times is not None and len(times) > 1 and np.all(np.diff(times) > 0):
+            return Timing(times - times[0], lasting, UNKNOWN if origin is None else float(origin + times[0]) % DAY)
     return Timing(None, lasting)
 
 
@@ -95,8 +99,6 @@ def _sources(frames: Sequence[Sequence[Slice]], durations: Array | None) -> Iter
         yield steps * (first.number(keyword) or 0) / 1000, moment(first, "Acquisition")
     if durations is not None and (len(frames[0]) == 1 or first.tags.get("MRAcquisitionType") != "2D"):
         yield np.cumsum(durations) - durations, moment(first, "Acquisition")
-    for clock in CLOCKS[2:]:
-        yield _starts(frames, clock), None
 
 
 def _starts(frames: Sequence[Sequence[Slice]], clock: str) -> Array | None:

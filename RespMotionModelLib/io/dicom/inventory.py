@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydicom import uid
+from pydicom import config, uid
 
 from ...core.progress import Progress, reporting
 from ...errors import RespMotionError
@@ -70,7 +70,8 @@ def take_inventory(files: Sequence[Path], progress: Progress | None = None) -> I
     inventory, copies = Inventory(), set()
     for path in reporting(files, len(files), progress, "Reading DICOM tags"):
         try:
-            slices = _slices_of(path, inventory)
+            with config.disable_value_validation():  # its warnings would log values, such as a name
+                slices = _slices_of(path, inventory)
         except RespMotionError as reason:
             inventory.left_out[str(reason)].append(path)
         except PARSING_ERRORS as error:

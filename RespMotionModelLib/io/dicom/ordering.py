@@ -12,35 +12,34 @@ Key = Callable[[Slice], float | None]
 
 _NUMBER = r"(\d+(?:[.,]\d+)?)"
 _PERCENT = rf"{_NUMBER}\s*%"
-_LABELLED = re.compile(
-    rf"(?<![a-z])(?:t\s*=|phase|bin|gate)[\s_:=#]*{_NUMBER}(?![\d.,]*\s*%?\s*(?:-|to)\s*\d)", re.IGNORECASE
-)
-_AMPLITUDE = re.compile(rf"(?<![a-z])(in|ex)[a-z]*\W*{_PERCENT}|{_PERCENT}\s*(in|ex)", re.IGNORECASE)
-_NO_PHASE = re.compile(
-    rf"\d\s*%?\s*(-|to)\s*{_PERCENT}|(?<![a-z])(mip|min-?ip|max-?ip|ave-?ip|aip|ave|avg|average|mean|asir|dose)(?![a-z])",
-    re.IGNORECASE,
-)
+_LABELLED = re.compile(rf"(?<![a-z])(?:t\s*=|phase|bin|gate)[\s_:=#]*{_NUMBER}", re.IGNORECASE)
+_HALF = r"(?<![a-z])(in|ex)(?:s?p|s?pir[a-z]+|h|hal[a-z]+)?(?![a-z])"
+_AMPLITUDE = re.compile(rf"{_HALF}[\W_]*{_PERCENT}|{_PERCENT}[\s_]*{_HALF}", re.IGNORECASE)
+_WHOLE_BREATH = r"(?<![\d.,])0+(\.0)?\s*%?\s*(-|to)\s*([5-9]\d|100)(\.\d)?\s*%"
+_NOT_OF_A_PHASE = r"(?<![a-z])(mip|min-?ip|max-?ip|ave-?ip|aip|ave|avg|average|mean|asir|dose)(?![a-z])"
+_NO_PHASE = re.compile(f"{_WHOLE_BREATH}|{_NOT_OF_A_PHASE}", re.IGNORECASE)
+"""These words never make evidence of a phase. They only take it away."""
 
 IN_TEXT = "the phase in SeriesDescription or ImageComments"
-RESPIRATORY_PHASE = "NominalPercentageOfRespiratoryPhase"
+_RESPIRATORY = "NominalPercentageOfRespiratoryPhase"
 
 
 @functools.lru_cache(4096)
 def phase_in(text: str) -> tuple[float | None, bool]:
     """The phase that a text states, and whether it calls it one: a bare percentage might be anything.
 
-    `T=30%` and `Phase 3` outrank other numbers, and a range is no phase. Amplitudes such as `In 25%` and `Ex 75%` rise
-    through inhale, then fall through exhale.
+    `T=30%` and `Phase 3` outrank other numbers, and `0-90%` is no phase. Amplitudes such as `In 25%` and `Ex 75%`
+    rise through inhale, then fall through exhale.
     """
     labelled, percents = _LABELLED.search(text), re.findall(_PERCENT, text)
-    if _NO_PHASE.search(text[: labelled.start()] if labelled and "%" in text[labelled.end() :][:2] else text):
+    if _NO_PHASE.search(text):
         return None, False
     if amplitude := _AMPLITUDE.search(text):
         percent = _value(amplitude[2] or amplitude[3])
         return 200 - percent if (amplitude[1] or amplitude[4]).lower() == "ex" else percent, True
     if labelled and (len(percents) != 1 or percents[0] == labelled[1]):
         return _value(labelled[1]), True
-    if len(set(map(_value, percents))) != 1:
+    if not percents:
         return None, False
     return _value(percents[0]), bool(labelled or re.search("gat|resp|4d|phase|ampl", text, re.IGNORECASE))
 
@@ -60,7 +59,7 @@ def stated_phase(image: Slice) -> tuple[float | None, bool]:
 
 
 PHASE_KEYS: dict[str, Key] = {
-    RESPIRATORY_PHASE: _tag(RESPIRATORY_PHASE),
+    _RESPIRATORY: _tag(_RESPIRATORY),
     "TemporalPositionIdentifier": _tag("TemporalPositionIdentifier"),
     IN_TEXT: lambda image: stated_phase(image)[0],
     "the phase in ImageComments": lambda image: phase_in(image.tags.get("ImageComments", ""))[0],
@@ -68,7 +67,14 @@ PHASE_KEYS: dict[str, Key] = {
 """What may tell frames apart. These outrank the clocks, which in cine 4D-CT differ along one phase."""
 
 
-def timed_keys(slices: Sequence[Slice], *, clock_first: bool = False) -> Iterator[tuple[str, Key]]:
+def are_phases(slices: Sequence[Slice]) -> bool:
+    """Whether these differ in a percentage of the breath."""
+    texts = [" ".join(image.tags.get(name, "") for name in ("SeriesDescription", "ImageComments")) for image in slices]
+    keys = [_tag(_RESPIRATORY), *([PHASE_KEYS[IN_TEXT]] if any("%" in text for text in texts) else [])]
+    return any(len(set(map(key, slices))) > 1 for key in keys)
+
+
+def timed_keys(slices: Sequence[Slice]) -> Iterator[tuple[str, Key]]:
     """Each piece of evidence of a phase or a time, by name, the most trusted first."""
 
     def clock(name: str) -> tuple[str, Key]:
@@ -77,8 +83,6 @@ def timed_keys(slices: Sequence[Slice], *, clock_first: bool = False) -> Iterato
             zip(slices, [] if times is None else times, strict=False)
         ).get
 
-    if clock_first:
-        yield from map(clock, CLOCKS[:3])
     yield from PHASE_KEYS.items()
     yield from ((name, _tag(name)) for name in ("FrameReferenceTime", "TemporalPositionTimeOffset", "TriggerTime"))
     yield from map(clock, CLOCKS)
@@ -89,14 +93,14 @@ def by_number(image: Slice) -> float | None:
     return None if number is None else number + image.frame * 1e-6
 
 
-def ordered(places: Sequence[Sequence[Slice]], *, clock_first: bool = False) -> tuple[list[list[Slice]], str]:
+def ordered(places: Sequence[Sequence[Slice]]) -> tuple[list[list[Slice]], str]:
     """Each place's slices in order, by the first key that tells those of every place apart; and that key's name."""
     everything = [image for place in places for image in place]
     counters = [*((name, _tag(name)) for name in ("ImageIndex", "AcquisitionNumber")), ("InstanceNumber", by_number)]
     if len({image.tags.get("SeriesInstanceUID") for image in places[0]}) == len(places[0]):
         counters.insert(0, ("SeriesNumber", _tag("SeriesNumber")))
     tried = []
-    for keys in (timed_keys(everything, clock_first=clock_first), counters):
+    for keys in (timed_keys(everything), counters):
         for name, key in keys:
             if all(_tells_apart(key, place) for place in places):
                 return [sorted(place, key=key) for place in places], name  # type: ignore[arg-type]

@@ -18,7 +18,7 @@ from .choices import Choice, Rank, choices_among
 from .clocks import clock_of, frame_timing
 from .decay import pet_factors
 from .inventory import Inventory, names_of
-from .ordering import RESPIRATORY_PHASE, ordered
+from .ordering import are_phases, by_number, ordered
 from .pixels import pixels_of
 from .slices import Slice
 
@@ -48,7 +48,7 @@ def chosen_scan(inventory: Inventory, choose: int | None) -> Scan:
     number = choose or best[0]
     choice = choices[number - 1]
     _require_whole(choice, inventory)
-    scan = _single_slices(choice) if choice.as_slices else _volumes(choice.parts)
+    scan = scan_of(choice)
     scan.notes.update(
         found=listing.pop(number - 1),
         other_choices=listing,
@@ -56,6 +56,10 @@ def chosen_scan(inventory: Inventory, choose: int | None) -> Scan:
         left_out=inventory.reasons(),
     )
     return scan
+
+
+def scan_of(choice: Choice) -> Scan:
+    return _single_slices(choice) if choice.as_slices else _volumes(choice.parts)
 
 
 def series_of_scan(scan: Scan) -> Series:
@@ -106,14 +110,18 @@ def _volumes(parts: Sequence[list[list[Slice]]]) -> Scan:
         if counts[0] > 1:
             columns, key = ordered(columns)
         frames, grids = frames + list(zip(*columns, strict=True)), grids + [grid] * counts[0]
-    words = " ".join(frames[-1][0].tags.get(name, "") for name in ("SeriesDescription", "ImageComments"))
-    timing = frame_timing(frames, are_phases=key == RESPIRATORY_PHASE or (key.startswith("the phase") and "%" in words))
+    timing = frame_timing(frames, are_phases=are_phases([frame[0] for frame in frames]))
     return Scan(frames, grids, timing, {"ordered_by": key} if len(frames) > 1 else {})
 
 
 def _single_slices(choice: Choice) -> Scan:
-    (slices,), key = ordered([list(choice.slices)], clock_first=True)
-    clock = clock_of(slices)
+    slices = list(choice.slices)
+    clock, key = clock_of(slices), "AcquisitionTime"
+    if clock is None:
+        (slices,), key = ordered([slices])
+    else:  # the slices of a slab share their time
+        order = np.lexsort(np.array([[by_number(image) or 0 for image in slices], clock]))
+        slices, clock = [slices[n] for n in order], clock[order]
     timing = Timing() if clock is None else Timing(clock - clock.min(), None, clock.min())
     return Scan([[image] for image in slices], [image.grid for image in slices], timing, {"ordered_by": key})
 

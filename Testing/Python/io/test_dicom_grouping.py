@@ -38,6 +38,9 @@ def readings(folder):
         ("4DCT_phase_07", 7),
         ("Phase 3: 30%", 30),
         ("Thorax Inspiration 40%", 40),
+        ("Exam 30%", 30),
+        ("Thorax 3.0 - 60%", 60),
+        ("Bin 10%-20%", 10),
         ("Average 0-90%", None),
         ("Phase 0% - 90%", None),
         ("MIP T=0%", None),
@@ -133,6 +136,19 @@ def test_series_of_single_slices_that_share_their_times_are_one_stack(tmp_path, 
     for t, k in np.ndindex(3, count):
         write_slice(tmp_path, 10 * t + k, k, 9 - k, SeriesDescription="abcd"[k], TriggerTime=200 * t, **MR)
     assert values(rmm.read_series(tmp_path)) == [frame[:count] for frame in EXPECTED]
+
+
+def test_the_slabs_of_an_unsorted_cine_ct_are_no_volumes(tmp_path):
+    scan(tmp_path, lambda t, k: {"AcquisitionTime": clock(9 * (k // 2) + t), "InstanceNumber": 4 * t + k})
+    series = rmm.read_series(tmp_path)
+    assert values(series) == [[10 * t + 2 * slab + k] for slab, t, k in np.ndindex(2, 3, 2)]
+
+
+def test_a_mean_of_some_phases_is_not_one_of_them(tmp_path):
+    scan(tmp_path, lambda t, _: {"series": t + 1, "SeriesDescription": f"Lung {30 * t}%"})
+    for k in range(4):
+        write_slice(tmp_path, 99, k, 9, SeriesDescription="Gating window 30-60%")
+    assert values(rmm.read_series(tmp_path)) == EXPECTED
 
 
 def test_a_cine_with_a_series_for_each_frame_is_one_cine(tmp_path):
