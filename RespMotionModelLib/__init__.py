@@ -33,10 +33,8 @@ if TYPE_CHECKING:
     from .core.motion import Motion as Motion
     from .core.series import Series as Series
     from .errors import Cancelled as Cancelled, RespMotionError as RespMotionError
-    from .io.dicom.writing import (
-        write_dicom_registrations as write_dicom_registrations,
-        write_dicom_series as write_dicom_series,
-    )
+    from .io.dicom.registration_writing import write_dicom_registrations as write_dicom_registrations
+    from .io.dicom.writing import write_dicom_series as write_dicom_series
     from .io.fields import (
         motion_from_fields as motion_from_fields,
         read_motion as read_motion,

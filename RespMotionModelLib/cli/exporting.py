@@ -55,7 +55,8 @@ def _sequence(_arguments: Arguments, _what: str) -> Writer:
 
 
 def _dicom(arguments: Arguments, what: str) -> Writer:
-    from ..io.dicom.writing import write_dicom_registrations, write_dicom_series  # pydicom takes a while to load
+    from ..io.dicom.registration_writing import write_dicom_registrations  # pydicom takes a while to load
+    from ..io.dicom.writing import write_dicom_series
 
     like = _needed(arguments, "like", what)
     if what == "registration":

@@ -12,7 +12,8 @@ from ..core.progress import Progress, for_each
 from ..core.series import Series
 from ..errors import require_choice
 from ..io.atomic import PathLike
-from ..io.dicom.writing import write_dicom_registrations, write_dicom_series
+from ..io.dicom.registration_writing import write_dicom_registrations
+from ..io.dicom.writing import write_dicom_series
 from ..io.fields import write_fields
 from ..jobs.planning import carry_contours, follow_targets, trajectory_table
 from .jobs import Jobs, job
