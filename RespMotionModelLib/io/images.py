@@ -1,4 +1,4 @@
-"""Single image files, through SimpleITK, with its failures turned into plain messages."""
+"""Single image files. SimpleITK reads their headers and writes them; what it leaves unchecked is checked here."""
 
 import contextlib
 import gzip
@@ -11,20 +11,25 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
+import numpy as np
 import SimpleITK as sitk
 
+from ..core.grid import Array
 from ..errors import RespMotionError
 from .atomic import PathLike, whole_file
+from .metaimage import metaimage_voxels
+from .nifti_header import NiftiHeader
+from .nrrd import NrrdHeader
+from .other_formats import other_format
+from .temporary import temporary_folder_errors
+from .upright import upright
+from .voxels import MOST_COMPRESSION as MOST_COMPRESSION, MOST_VOXELS as MOST_VOXELS, StoredFrames
 
 IMAGE_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 
 ImageEnding = Literal[".nii", ".nii.gz", ".nrrd", ".mha"]
 """Those that can be written too."""
 
-MOST_VOXELS = 2**30
-"""In one frame."""
-
-MOST_COMPRESSION = 1100  # deflate cannot exceed 1032:1
 _CHUNK = 1 << 22  # bytes
 
 
@@ -34,7 +39,14 @@ def itk_errors(action: str, advice: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, EOFError, zlib.error, OSError) as error:
-        reason = str(error).strip().splitlines()[-1].split("): ")[-1].removeprefix("sitk::ERROR: ").rstrip(". ")
+        reason = (
+            (getattr(error, "strerror", None) or str(error))
+            .strip()
+            .splitlines()[-1]
+            .split("): ")[-1]
+            .removeprefix("sitk::ERROR: ")
+            .rstrip(". ")
+        )
         raise RespMotionError(f"Cannot {action}: {reason}. {advice}") from error
 
 
@@ -42,55 +54,96 @@ class ImageFile:
     """A NIfTI, NRRD or MetaImage file whose header has been read and found possible."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = self._source = Path(path)
+        self.path = Path(path)
         if not self.path.is_file():
             raise RespMotionError(f"There is no file {self.path}.")
-        if not self.path.name.lower().endswith(IMAGE_ENDINGS):
-            raise RespMotionError(
-                f"{self.path} is not an image file that can be read. Expected {', '.join(IMAGE_ENDINGS)}."
-            )
-        self.is_nifti = self.path.name.lower().endswith((".nii", ".nii.gz"))
+        name = self.path.name.lower()
+        if not name.endswith(IMAGE_ENDINGS):
+            found = other_format(self.path) or "not an image file that can be read"
+            raise RespMotionError(f"{self.path} is {found}. Expected {', '.join(IMAGE_ENDINGS)}.")
+        self.is_nifti = name.endswith((".nii", ".nii.gz"))
+        self.nifti = NiftiHeader(self.path) if self.is_nifti else None
+        nrrd = NrrdHeader(self.path) if name.endswith((".nrrd", ".nhdr")) else None
+        if (
+            nrrd
+            and nrrd.frame_axis is not None
+            and nrrd.kinds[nrrd.frame_axis] == "time"
+            and np.isnan(nrrd.steps).any()
+        ):
+            raise RespMotionError(f"{self.path} holds frames over time. Expected one image: give it alone as a series.")
         self.header = self._reader()
         with self.errors():
+            if self.nifti and self.nifti.sheared is not None:
+                with temporary_folder_errors():
+                    (stand_in := self.scratch("header.nii")).write_bytes(self.nifti.without_sform())
+                self.header.SetFileName(str(stand_in))
             self.header.ReadImageInformation()
-        self._check_size()
+            self._dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], self.header.GetPixelID())).dtype
+        size, self._components = self.header.GetSize(), self.header.GetNumberOfComponents()
+        if own := self.nifti or nrrd:
+            self._voxels = own.voxels
+        else:
+            components = (self._components,) if self._components > 1 else ()
+            self._voxels = metaimage_voxels(self.path, (*components, *size), self._dtype)
+        self._voxels.check_size(math.prod(size[:3]))
+        self._frames: StoredFrames | None = None
 
     def field(self, key: str) -> str:
         """A header field, or "" if there is none."""
         return str(self.header.GetMetaData(key)) if self.header.HasMetaDataKey(key) else ""
 
     def scratch(self, name: str) -> Path:
-        """A path in a private temporary folder, which lasts as long as this object."""
+        """A path in a private temporary folder, which lasts as long as this object. It is no place for voxels."""
         folder = tempfile.mkdtemp(prefix="respmotion-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder) / name
 
+    def geometry(self) -> tuple[Array, Array, Array]:
+        """The spacing and the origin in LPS mm, and the matrix whose columns are the axes' directions."""
+        spacing, origin = np.array(self.header.GetSpacing()), np.array(self.header.GetOrigin())
+        direction = np.reshape(self.header.GetDirection(), (len(origin), -1)) * np.where(spacing < 0, -1, 1)
+        if self.nifti and (sform := self.nifti.sheared) is not None and len(origin) >= 3:
+            spacing[:3], origin[:3] = np.linalg.norm(sform[:, :3], axis=0), sform[:, 3]
+            direction[:3, :3] = sform[:, :3] / spacing[:3]
+        return np.abs(spacing), origin, direction
+
     def unpack(self) -> None:
-        """Make sure that a NIfTI file is whole, which ITK does not, and that any part of it can be read at once."""
-        if not self.is_nifti:
-            return
-        if self._source.suffix.lower() == ".gz":
-            plain = self.scratch("image.nii")
-            with self.errors(), gzip.open(self.path) as packed, plain.open("wb") as unpacked:
-                shutil.copyfileobj(packed, unpacked, _CHUNK)
-            self._source = plain
-        counts = [int(self.field(f"dim[{axis + 1}]")) for axis in range(int(self.field("dim[0]")))]
-        needed = float(self.field("vox_offset")) + math.prod(counts) * int(self.field("bitpix")) // 8
-        if (found := self._source.stat().st_size) < needed:
-            raise RespMotionError(f"{self.path} is truncated: it has {found} bytes of {needed:.0f}. Copy it again.")
+        """Make the volumes of a 4-D NIfTI file ready to be read one at a time."""
+        if self.is_nifti and self.header.GetDimension() == 4 and self._frames is None:
+            self._frames = StoredFrames(self._voxels, 3)
 
     def read(self, frame: int | None = None) -> sitk.Image:
-        """The whole image, or one volume of a 4-D NIfTI file. Call `unpack` first."""
-        reader = self._reader()
-        if frame is not None:
-            reader.SetExtractIndex([0, 0, 0, frame])
-            reader.SetExtractSize([*self.header.GetSize()[:3], 0])
+        """The whole image, or after `unpack` one volume of a 4-D NIfTI file. Damaged voxels are refused."""
+        shape = self.header.GetSize()[::-1]
+        if self.nifti and self._frames and frame is not None:
+            return self._placed(self.nifti.values(self._frames(frame), self._dtype).reshape(shape[1:]), 3)
+        if self.nifti and self.nifti.is_real:  # ITK would take the voxels of x.nii.gz from an x.nii beside it
+            values = self.nifti.values(self._voxels.array(), self._dtype).reshape(-1, *shape)[: self._components]
+            values = values[0] if self._components == 1 else self.nifti.in_lps(np.moveaxis(values, 0, -1))
+        elif not self.nifti and self._voxels.encoding == "deflate" and self._components == 1:  # inflated only once
+            values = self._voxels.array().reshape(shape)
+        else:
+            self._voxels.check_sum()
+            with self.errors():
+                return self._reader().Execute()
+        image = self._placed(values, len(shape))
+        for key in self.header.GetMetaDataKeys():
+            image.SetMetaData(key, self.field(key).encode(errors="replace").decode())
+        return image
+
+    def _placed(self, values: Array, count: int) -> sitk.Image:
+        """An image of these values, on the file's first `count` axes."""
+        spacing, origin, direction = self.geometry()
         with self.errors():
-            return reader.Execute()
+            image = sitk.GetImageFromArray(values, isVector=values.ndim > count)
+            image.SetSpacing(spacing[:count].tolist())
+            image.SetOrigin(origin[:count].tolist())
+            image.SetDirection(direction[:count, :count].ravel().tolist())
+        return image
 
     def _reader(self) -> sitk.ImageFileReader:
         reader = sitk.ImageFileReader()
-        reader.SetFileName(str(self._source))
+        reader.SetFileName(str(self.path))
         # Named outright, since ITK goes by the ending and knows it only in lower case.
         reader.SetImageIO(
             "NiftiImageIO" if self.is_nifti else "MetaImageIO" if self.path.suffix.lower()[1] == "m" else "NrrdImageIO"
@@ -100,17 +153,6 @@ class ImageFile:
     def errors(self) -> contextlib.AbstractContextManager[None]:
         """Turn a failure to read into a message that names this file."""
         return itk_errors(f"read {self.path}", "The file may be truncated or damaged: copy or export it again.")
-
-    def _check_size(self) -> None:
-        size = self.header.GetSize()
-        values = math.prod(size) * self.header.GetNumberOfComponents()
-        detached = self.path.suffix.lower() in (".nhdr", ".mhd")
-        beside = self.path.parent.iterdir() if detached else [self.path]
-        if values > MOST_COMPRESSION * sum(file.stat().st_size for file in beside) or math.prod(size[:3]) > MOST_VOXELS:
-            raise RespMotionError(
-                f"{self.path} claims {'x'.join(map(str, size))} voxels. That is more than the file can hold, or than "
-                f"the limit of {MOST_VOXELS:,} in a frame. Its header may be damaged: export it again."
-            )
 
 
 def read_image(path: PathLike) -> sitk.Image:
@@ -125,13 +167,14 @@ def read_image(path: PathLike) -> sitk.Image:
     Raises:
         RespMotionError: If the file is missing, of another format, truncated, damaged or too large.
     """
-    file = ImageFile(path)
-    file.unpack()
-    return file.read()
+    return ImageFile(path).read()
 
 
 def write_image(image: sitk.Image, path: PathLike) -> None:
     """Write an image, whole or not at all.
+
+    Slicer and ITK cannot read a sheared grid, as from a tilted gantry, from NIfTI. For that format such an image is
+    resampled to axes at right angles, on a grid that holds all of it. NRRD and MetaImage keep it as it is.
 
     Args:
         image: The image.
@@ -142,7 +185,7 @@ def write_image(image: sitk.Image, path: PathLike) -> None:
     """
     # Fields shrink by only a tenth at any level, so they are just stored.
     with image_file(path, level=int(image.GetNumberOfComponentsPerPixel() == 1)) as plain:
-        sitk.WriteImage(image, str(plain))
+        sitk.WriteImage(upright(image) if plain.suffix == ".nii" else image, str(plain))
 
 
 @contextlib.contextmanager
@@ -154,7 +197,15 @@ def image_file(path: PathLike, level: int = 1) -> Iterator[Path]:
         )
     with whole_file(path) as scratch, itk_errors(f"write {path}", "Check the disk's space and permissions."):
         plain = scratch.with_suffix("") if scratch.suffix == ".gz" else scratch
-        yield plain
+        try:
+            yield plain
+            ImageFile(plain)  # ITK does not report every write that fails
+        except (RuntimeError, RespMotionError) as error:
+            with plain.open("ab") as file:  # if the disk is the cause, this raises the system's own words for it
+                file.write(bytes(_CHUNK))
+            if isinstance(error, RespMotionError):
+                raise OSError("only a part of it reached the disk") from error
+            raise
         if plain != scratch:
             with plain.open("rb") as source, gzip.open(scratch, "wb", compresslevel=level) as packed:
                 shutil.copyfileobj(source, packed, _CHUNK)

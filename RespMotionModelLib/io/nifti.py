@@ -9,6 +9,7 @@ from ..core.clock import Timing, start_from_text, start_to_text
 from ..errors import RespMotionError
 from .atomic import PathLike
 from .images import ImageFile, image_file
+from .upright import upright
 
 _TIME_UNITS = (8, 16, 24)  # s, ms and us, in bits 3 to 5 of `xyzt_units`; ITK turns each into seconds
 _UNITS_BYTE, _MM_ALONE = 123, b"\2"
@@ -36,7 +37,7 @@ def write_nifti(frames: list[sitk.Image], timing: Timing, path: PathLike) -> Non
         raise RespMotionError(
             "The frames' times or durations are uneven, and NIfTI holds only one step. Write a .seq.nrrd file."
         )
-    image = sitk.JoinSeries(frames, float(seconds[0]), float(step))
+    image = sitk.JoinSeries([upright(frame) for frame in frames], float(seconds[0]), float(step))
     if times is not None:
         duration = "" if durations is None else f" duration={durations[0]:.9g}"
         image.SetMetaData("ITK_FileNotes", f"RespMotionModel start={start_to_text(start)}{duration}")

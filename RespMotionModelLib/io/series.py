@@ -8,7 +8,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.clock import UNKNOWN, Timing
-from ..core.grid import Grid
 from ..core.progress import Progress
 from ..core.series import Series
 from ..errors import RespMotionError
@@ -16,8 +15,11 @@ from ..options import ReadOptions
 from .atomic import PathLike
 from .images import IMAGE_ENDINGS, ImageFile, read_image
 from .listing import files_in, files_under
-from .nifti import nifti_timing, write_nifti
-from .sequence import sequence_frames, stored_timing, write_sequence
+from .nifti import write_nifti
+from .other_formats import other_format
+from .sequence import write_sequence
+from .series_file import read_series_file
+from .sidecar import with_sidecar
 
 if TYPE_CHECKING:
     from .dicom.inventory import Inventory
@@ -36,9 +38,11 @@ def read_series(
 
     Args:
         path: A 4-D NIfTI, NRRD or MetaImage file, a folder of volumes, or a DICOM file or folder.
+            A BIDS sidecar beside an image file gives its times.
         choose: Where DICOM can be read in several ways, the error lists them, and this is the number of one.
         frame_time: Gives times from 0 in steps of so many seconds, in place of any that the files hold.
         time_axis: Which axis of an image file is time, from 0 for the one that varies fastest, if it does not say.
+            A 3-D file then gives single slices, all at the place of the first.
         leave_out: The numbers, from 0, of frames to leave out.
         progress: Called with the fraction done and a message while DICOM is read. Return False to cancel.
 
@@ -47,13 +51,16 @@ def read_series(
 
     Raises:
         RespMotionError: If the path is missing, or holds no 3-D grey frames; a file is damaged; DICOM lacks a slice or
-            needs `choose`; `choose` is given for other files; or an option is out of range.
+            needs `choose`; `choose` or `time_axis` does not apply; a sidecar contradicts its image; the temporary
+            folder is full; or an option is out of range.
         Cancelled: If `progress` returns False.
     """
     options, source = ReadOptions(choose, frame_time, time_axis, leave_out), Path(path)  # type: ignore[arg-type]
     if not source.exists():
         raise RespMotionError(f"There is no file or folder {source}.")
     is_image = source.is_file() and source.name.lower().endswith(IMAGE_ENDINGS)
+    if options.time_axis is not None and not is_image:
+        raise RespMotionError(f"Leave out the time axis: it is for one NIfTI, NRRD or MetaImage file, not {source}.")
     inventory = None if is_image else _inventory(source, progress)
     if inventory is not None and inventory.slices:
         from .dicom.reading import chosen_scan, series_of_scan
@@ -61,8 +68,16 @@ def read_series(
         series = series_of_scan(chosen_scan(inventory, options.choose))
     elif choose is not None:
         raise RespMotionError(f"Leave out the choice of series: it is for DICOM, and {source} holds none.")
+    elif inventory is None:
+        series = read_series_file(source, options.time_axis)
+        if options.frame_time is None and len(series) > 1:
+            series = Series.on_demand(
+                series.__getitem__, len(series), *with_sidecar(series.timing, source, len(series))
+            )
     else:
-        series = _read_file(source) if inventory is None else _read_folder(source, inventory.reasons())
+        files = _volumes_in(source, inventory.reasons())
+        timing = _folder_timing(files) if options.frame_time is None else Timing()
+        series = Series.on_demand(lambda index: read_image(files[index]), len(files), *timing)
     if options.frame_time is not None:
         series.start = UNKNOWN if series.start is None else series.start
         series.times = options.frame_time * np.arange(len(series))
@@ -74,7 +89,8 @@ def write_series(series: Series, path: PathLike) -> None:
 
     Args:
         series: Frames on one grid.
-        path: Ends in `.seq.nrrd` for a Slicer sequence, or in `.nii` or `.nii.gz` for 4-D NIfTI.
+        path: Ends in `.seq.nrrd` for a Slicer sequence, or in `.nii` or `.nii.gz` for 4-D NIfTI. For NIfTI, sheared
+            frames are resampled to axes at right angles, as by `write_image`.
 
     Raises:
         RespMotionError: If the ending is unknown, the frames differ in grid or pixel type, NIfTI is asked for with
@@ -107,9 +123,12 @@ def _inventory(source: Path, progress: Progress | None) -> "Inventory":
     )
 
 
-def _read_folder(folder: Path, left_out: list[str]) -> Series:
+def _volumes_in(folder: Path, left_out: list[str]) -> list[Path]:
     files = files_in(folder, IMAGE_ENDINGS) or files_in(folder, IMAGE_ENDINGS, depth=1)
     if not files:
+        others = {other: file.name for file in reversed(files_under(folder)) if (other := other_format(file))}
+        named = [f"{name} is {other}" for other, name in others.items()]
+        left_out = named if named and folder.is_file() else named + left_out
         raise RespMotionError(
             f"Cannot read {folder}. Expected CT, MR or PET as DICOM, or files that end in {', '.join(IMAGE_ENDINGS)}. "
             "Found:\n  " + "\n  ".join(left_out or ["no files"])
@@ -124,44 +143,15 @@ def _read_folder(folder: Path, left_out: list[str]) -> Series:
             raise RespMotionError(
                 f"{file} is not one 3-D grey volume. If it holds the series, name it and not its folder."
             )
-    return Series.on_demand(lambda index: read_image(files[index]), len(files))
+    return files
 
 
-def _read_file(path: Path) -> Series:
-    file = ImageFile(path)
-    file.unpack()
-    header = file.header
-    dimension, components = header.GetDimension(), header.GetNumberOfComponents()
-    if dimension == 3 and components == 1:
-        return Series([file.read()])
-    if dimension == 3 and (frames := sequence_frames(file)) is not None:
-        return Series.on_demand(frames, components, *stored_timing(file))
-    if dimension == 3:
-        image = file.read()
-        return _from_array(image, Grid.of(image), 3, stored_timing(file))
-    if dimension != 4 or components != 1:
-        raise RespMotionError(
-            f"{path} is {dimension}-D with {components} values a voxel. Expected 3-D grey frames over time."
-        )
-
-    direction = np.reshape(header.GetDirection(), (4, 4))
-    axis = int(np.argmax(np.abs(direction[3])))
-    count, step = header.GetSize()[axis], header.GetSpacing()[axis]
-    if file.is_nifti:
-        return Series.on_demand(file.read, count, *nifti_timing(file))
-    space = [other for other in range(4) if other != axis]
-    size, spacing = np.take(header.GetSize(), space), np.take(header.GetSpacing(), space)
-    grid = Grid(tuple(size), tuple(spacing), header.GetOrigin()[:3], tuple(direction[:3, space].ravel()))
-    # These formats name no unit of time, and a step of 1 is what writers put when they know none.
-    return _from_array(
-        file.read(), grid, 3 - axis, Timing(None if step == 1 else step * np.arange(count), None, UNKNOWN)
-    )
-
-
-def _from_array(image: sitk.Image, grid: Grid, axis: int, timing: Timing) -> Series:
-    """The frames along an axis of the image's array."""
-
-    def frame(index: int) -> sitk.Image:
-        return grid.image(np.moveaxis(sitk.GetArrayViewFromImage(image), axis, 0)[index])
-
-    return Series.on_demand(frame, sitk.GetArrayViewFromImage(image).shape[axis], *timing)
+def _folder_timing(files: list[Path]) -> Timing:
+    """The times in the files' sidecars, if each has one, they are on one clock, and they rise."""
+    timings = [with_sidecar(Timing(), file, 1) for file in files]
+    times = np.array([each.times[0] for each in timings if each.times is not None])
+    durations = np.array([each.durations[0] for each in timings if each.durations is not None])
+    clocks = {each.start for each in timings if each.start is not None and not np.isnan(each.start)}
+    if len(times) < len(files) or len(clocks) > 1 or np.any(np.diff(times) <= 0):
+        return Timing()
+    return Timing(times, durations if len(durations) == len(files) else None, timings[0].start)

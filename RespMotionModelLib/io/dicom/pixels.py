@@ -1,7 +1,7 @@
 """A slice's values. They are the stored ones times the slope plus the intercept, under every transfer syntax."""
 
 import functools
-import tempfile
+import io
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from pydicom import encaps, uid
 
 from ...core.grid import Array
 from ...errors import RespMotionError
+from ..temporary import as_file
 from .headers import PARSING_ERRORS, PIXEL_MODULE
 from .slices import Slice
 
@@ -24,6 +25,8 @@ def pixels_of(image: Slice) -> Array:
     """[row, column]. Whole numbers stay whole, unless a slope or PET calls for floats."""
     try:
         values = _stored(image)
+    except RespMotionError:
+        raise
     except (*PARSING_ERRORS, RuntimeError, StopIteration) as error:
         syntax = uid.UID(image.tags["TransferSyntaxUID"]).name
         raise RespMotionError(
@@ -82,6 +85,6 @@ def _one_frame(image: Slice, compressed: bytes) -> Any:
 
 
 def _decoded_by_itk(frame: Any) -> Array:
-    with tempfile.TemporaryDirectory(prefix="respmotion-") as folder:
-        frame.save_as(path := Path(folder) / "frame.dcm")
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
+    frame.save_as(content := io.BytesIO())
+    with as_file(content.getvalue()) as path:
+        return sitk.GetArrayFromImage(sitk.ReadImage(path, imageIO="GDCMImageIO"))
