@@ -63,28 +63,20 @@ class ImageFile:
             raise RespMotionError(f"{self.path} is {found}. Expected {', '.join(IMAGE_ENDINGS)}.")
         self.is_nifti = name.endswith((".nii", ".nii.gz"))
         self.nifti = NiftiHeader(self.path) if self.is_nifti else None
-        nrrd = NrrdHeader(self.path) if name.endswith((".nrrd", ".nhdr")) else None
-        if (
-            nrrd
-            and nrrd.frame_axis is not None
-            and nrrd.kinds[nrrd.frame_axis] == "time"
-            and np.isnan(nrrd.steps).any()
-        ):
+        own = NrrdHeader(self.path) if name.endswith((".nrrd", ".nhdr")) else self.nifti
+        if isinstance(own, NrrdHeader) and "time" in own.kinds and np.isnan(own.steps).any():
             raise RespMotionError(f"{self.path} holds frames over time. Expected one image: give it alone as a series.")
-        self.header = self._reader()
-        with self.errors():
-            if self.nifti and self.nifti.sheared is not None:
-                with temporary_folder_errors():
-                    (stand_in := self.scratch("header.nii")).write_bytes(self.nifti.without_sform())
-                self.header.SetFileName(str(stand_in))
-            self.header.ReadImageInformation()
-            self._dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], self.header.GetPixelID())).dtype
+        try:
+            self.header = self._read_header()
+        except RespMotionError:
+            if own:  # ITK blames the header for voxels that are missing or damaged
+                own.voxels.check_size(0)
+                own.voxels.check_sum()
+            raise
         size, self._components = self.header.GetSize(), self.header.GetNumberOfComponents()
-        if own := self.nifti or nrrd:
-            self._voxels = own.voxels
-        else:
-            components = (self._components,) if self._components > 1 else ()
-            self._voxels = metaimage_voxels(self.path, (*components, *size), self._dtype)
+        with self.errors():
+            self._dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], self.header.GetPixelID())).dtype
+        self._voxels = own.voxels if own else metaimage_voxels(self.path, self._components, size, self._dtype)
         self._voxels.check_size(math.prod(size[:3]))
         self._frames: StoredFrames | None = None
 
@@ -140,6 +132,16 @@ class ImageFile:
             image.SetOrigin(origin[:count].tolist())
             image.SetDirection(direction[:count, :count].ravel().tolist())
         return image
+
+    def _read_header(self) -> sitk.ImageFileReader:
+        reader = self._reader()
+        if self.nifti and self.nifti.sheared is not None:
+            with temporary_folder_errors():
+                (stand_in := self.scratch("header.nii")).write_bytes(self.nifti.without_sform())
+            reader.SetFileName(str(stand_in))
+        with self.errors():
+            reader.ReadImageInformation()
+        return reader
 
     def _reader(self) -> sitk.ImageFileReader:
         reader = sitk.ImageFileReader()

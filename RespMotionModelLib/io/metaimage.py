@@ -8,8 +8,8 @@ import numpy as np
 from .voxels import Encoding, StoredVoxels, header_lines, numbered_files, reading_errors
 
 
-def metaimage_voxels(path: Path, size: tuple[int, ...], dtype: np.dtype[Any]) -> StoredVoxels:
-    """`size` and `dtype` are as ITK has read them, with the components as the first axis if there are several."""
+def metaimage_voxels(path: Path, components: int, size: tuple[int, ...], dtype: np.dtype[Any]) -> StoredVoxels:
+    """The number of components, the size and the type are as ITK has read them."""
     with reading_errors(path), path.open("rb") as stream:
         fields, lines = {}, header_lines(stream)
         for line in lines:
@@ -37,7 +37,10 @@ def metaimage_voxels(path: Path, size: tuple[int, ...], dtype: np.dtype[Any]) ->
         files, packed = [zipped], True
     encoding: Encoding = "deflate" if packed else "raw" if is_set("BinaryData", "True") else "text"
     big = is_set("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", "False"))
-    return StoredVoxels(path, size, dtype.newbyteorder("<>"[big]), encoding, [(file, offset) for file in files])
+    size = (components, *size) if components > 1 else size
+    return StoredVoxels(
+        path, size, dtype.newbyteorder(">" if big else "<"), encoding, [(file, offset) for file in files]
+    )
 
 
 def _numbered(text: str, count: int) -> list[str]:

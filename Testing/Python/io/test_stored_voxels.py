@@ -63,7 +63,7 @@ def test_damaged_compressed_voxels_are_refused(tmp_path, name, kind):
     assert_as_in_simpleitk(tmp_path / name)
     stored = max(tmp_path.iterdir(), key=lambda file: file.stat().st_size)
     content = stored.read_bytes()
-    places = np.linspace(len(content) / 2, len(content) - 5, 4).astype(int)
+    places = np.linspace(len(content) / 2, len(content) - 1, 4).astype(int)
     for damaged in (content[:-2], *(content[:at] + bytes([content[at] ^ 16]) + content[at + 1 :] for at in places)):
         stored.write_bytes(damaged)
         for read in (rmm.read_image, lambda path: list(rmm.read_series(path))):
@@ -90,7 +90,7 @@ def test_a_header_may_name_a_file_for_each_slice(tmp_path, listed):
         plane.astype(">i2").tofile(tmp_path / name)
     files = "\n".join(["LIST", *names]) if listed else "slice%02d.raw 1 15 1"
     headers = {
-        "a.mhd": "NDims = 3\nDimSize = 17 16 15\nElementType = MET_SHORT\nElementByteOrderMSB = True\nElementDataFile = ",
+        "a.mhd": "NDims=3\nDimSize=17 16 15\nElementType=MET_SHORT\nElementByteOrderMSB=True\nElementDataFile=",
         "a.nhdr": "NRRD0004\ntype: short\ndimension: 3\nsizes: 17 16 15\nendian: big\nencoding: raw\ndata file: ",
     }
     for name, header in headers.items():
