@@ -197,7 +197,7 @@ def image_file(path: PathLike, level: int = 1) -> Iterator[Path]:
         raise RespMotionError(
             f"Cannot write an image as {Path(path).name}. End the name in .nii, .nii.gz, .nrrd or .mha."
         )
-    with whole_file(path) as scratch, itk_errors(f"write {path}", "Check the disk's space and permissions."):
+    with whole_file(path) as scratch, itk_errors(f"write {Path(path).name}", "Check the disk's space and permissions."):
         plain = scratch.with_suffix("") if scratch.suffix == ".gz" else scratch
         try:
             yield plain
