@@ -36,26 +36,32 @@ def read_lines(path: PathLike) -> list[str]:
 
 
 class Sheet:
-    """The rows of a delimited text file, below any title. `names` are its column heads in lower case, if it has any."""
+    """The rows of a delimited text file, below any title. `names` are its column heads in lower case, if it has any.
 
-    def __init__(self, path: PathLike, lines: Sequence[str] | None = None, names: Sequence[str] | None = None) -> None:
+    With `text_columns`, the table need hold no numbers, but it must have heads, and spaces do not separate its cells.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        lines: Sequence[str] | None = None,
+        names: Sequence[str] | None = None,
+        *,
+        text_columns: bool = False,
+    ) -> None:
         self.path = Path(path)
         numbered = [
             (n, line) for n, line in enumerate(read_lines(path) if lines is None else lines, start=1) if line.strip()
         ]
+        separators, evidence = (_SEPARATORS[:-1], _divided_rows) if text_columns else (_SEPARATORS, _evidence)
         try:
-            separator = max(_SEPARATORS, key=lambda each: _evidence(_split(numbered[:_SAMPLE_LINES], each)))
+            separator = max(separators, key=lambda each: evidence(_split(numbered[:_SAMPLE_LINES], each)))
             rows = _split(numbered, separator)
         except csv.Error as error:
             raise RespMotionError(f"{self.path} is not a table ({error}). Expected CSV.") from error
-        counts = [_count_numbers(cells) for _, cells in rows[:_SAMPLE_LINES]]
-        usual = int(np.median([count for count in counts if count] or [1]))
-        first = next((n for n, count in enumerate(counts) if count > usual / 2), None)
+        first, heads = (_above_text if text_columns else _above_numbers)(rows[:_SAMPLE_LINES])
         if first is None:
-            raise RespMotionError(f"Found no rows of numbers in {self.path}. Expected CSV.")
-        while first and counts[first - 1] and len(rows[first - 1][1]) == len(rows[first][1]):
-            first -= 1  # a row of data with gaps in it
-        heads = [cells for _, cells in rows[:first] if sum(map(bool, cells)) >= usual]
+            raise RespMotionError(f"Found no rows{' of numbers' * (not text_columns)} in {self.path}. Expected CSV.")
         named = [cells for cells in heads if not all(map(_UNIT.fullmatch, cells))]
         self.heads = list(names or (named[-1] if named else []))
         if heads and not names and heads[-1] not in named:  # a row of units below the names
@@ -122,3 +128,26 @@ def _count_numbers(cells: Sequence[str]) -> int:
 def _evidence(rows: list[Row]) -> float:
     """How much a separator looks like the right one: it leaves numbers, in more than one column, and little else."""
     return sum(_count_numbers(cells) / sum(map(bool, cells)) for _, cells in rows if len(cells) > 1)
+
+
+def _divided_rows(rows: list[Row]) -> float:
+    return sum(len(cells) > 1 for _, cells in rows)
+
+
+def _above_numbers(rows: list[Row]) -> tuple[int | None, list[list[str]]]:
+    """The first row of data, and the rows above it that could be heads."""
+    counts = [_count_numbers(cells) for _, cells in rows]
+    usual = int(np.median([count for count in counts if count] or [1]))
+    first = next((n for n, count in enumerate(counts) if count > usual / 2), None)
+    while first and counts[first - 1] and len(rows[first - 1][1]) == len(rows[first][1]):
+        first -= 1  # a row of data with gaps in it
+    return first, [cells for _, cells in rows[:first] if sum(map(bool, cells)) >= usual]
+
+
+def _above_text(rows: list[Row]) -> tuple[int | None, list[list[str]]]:
+    """Likewise. The heads are the first row that is as wide as most, and is not a title alone in its row."""
+    usual = np.median([len(cells) for _, cells in rows] or [0])
+    for n, (_, cells) in enumerate(rows):
+        if len(cells) >= usual and sum(map(bool, cells)) >= min(2, usual) and not _NOT_DATA.fullmatch(cells[0]):
+            return n + 1, [cells]
+    return None, []
