@@ -3,7 +3,10 @@
 import contextlib
 import gc
 import importlib
+import io
 import json
+import os
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -12,48 +15,62 @@ from typing import Any
 
 from ..core.progress import Progress
 from ..errors import RespMotionError
-from ..io.atomic import whole_file
+from ..io.atomic import one_run, whole_file
 from .arguments import Arguments
+from .outputs import check_outputs, inputs_of
 from .parser import make_parser
+from .signals import Terminated, interrupted_by_signals
 
 Figures = dict[str, Any]
 
 _ONLY_FIGURES = ("info", "compare")
-_SOME_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_SOME_FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
 
 
 def program() -> int:
     """`main` as a process of its own, in which collecting the objects of numba's modules would cost 0.3 s."""
     gc.set_threshold(200_000)
-    status = main()
-    gc.freeze()
-    return status
+    try:
+        return main()
+    finally:
+        gc.freeze()
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:  # its reader has gone, and Python's own flush at exit would complain
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr is
     options = make_parser().parse_args(argv)
     try:
-        figures = run(options)
+        with interrupted_by_signals():
+            figures = run(options)
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps(figures, indent=2) if options.json else "\n".join(_lines(figures)), flush=True)
     except (RespMotionError, OSError, MemoryError) as error:
-        print(
-            f"respmotion {options.command}: {str(error) or 'Out of memory. Use fewer or smaller frames.'}",
-            file=sys.stderr,
-        )
+        tell(options.command, str(error) or "Out of memory. Use fewer or smaller frames.")
         return _BAD_INPUT
-    except KeyboardInterrupt:
-        print(f"respmotion {options.command}: Interrupted.", file=sys.stderr)
-        return _INTERRUPTED
-    print(json.dumps(figures, indent=2) if options.json else "\n".join(_lines(figures)))
+    except KeyboardInterrupt as error:
+        tell(options.command, "Interrupted.")
+        return _SIGNALLED + (error.number if isinstance(error, Terminated) else signal.SIGINT.value)
     return _SOME_FAILED if figures.get("failed") else 0
+
+
+def tell(command: str, message: str) -> None:
+    """Give the user a message, if the terminal is still there."""
+    with contextlib.suppress(OSError):
+        print(f"respmotion {command}: {message}", file=sys.stderr, flush=True)
 
 
 def run(options: Namespace) -> Figures:
     """Do what the parsed options ask, and return the figures as plain numbers, text, lists and dicts."""
-    if options.output is not None:
-        _check_output(options)
+    check_outputs(options)
     module, function = options.handler.split(".")
     handler = getattr(importlib.import_module(f".{module}", __package__), function)
-    with _progress_bar() as progress:
+    with one_run(inputs_of(options)), _progress_bar() as progress:
         figures = dict(plain(handler(Arguments(options), progress)))
     if options.output is not None and options.command in _ONLY_FIGURES:
         with whole_file(options.output) as scratch:
@@ -72,19 +89,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.6g}") if abs(value) < float("inf") else None
     return str(value) if isinstance(value, Path) else value
-
-
-def _check_output(options: Namespace) -> None:
-    output: Path = options.output
-    inputs = [value for name, value in vars(options).items() if name != "output" and isinstance(value, Path)]
-    if any(output.resolve() == path.resolve() for path in inputs):
-        raise RespMotionError(f"{output} is an input of this command. Choose another output.")
-    if output.exists() and output.is_dir() != options.writes_folder:
-        kind = "folder" if options.writes_folder else "file"
-        raise RespMotionError(f"{output} exists, and the output must be a {kind}. Choose another name.")
-    resumes = options.command == "batch" and ((output / "summary.csv").is_file() or any(output.glob("*/*-done.json")))
-    if not options.force and not resumes and output.exists() and (output.is_file() or any(output.iterdir())):
-        raise RespMotionError(f"{output} already exists. Choose another name, or add --force to overwrite it.")
 
 
 @contextlib.contextmanager
