@@ -34,9 +34,10 @@ def run_subject(options: Namespace, redo: bool) -> Figures:
         clear_abandoned(output.parent)
         clear_abandoned(output)
         fingerprint = _fingerprint(options)
-        if not redo and (figures := _kept(receipt, fingerprint)) is not None:
+        unreadable = output.is_file() and not has_our_form(output)
+        if not redo and not unreadable and (figures := _kept(receipt, fingerprint)) is not None:
             return {"status": "kept", "error": "", **figures}
-        if output.is_file() and not receipt.exists() and not has_our_form(output):
+        if unreadable and not receipt.exists():
             raise RespMotionError(f"{output} was not written by RespMotionModel. Move it, or choose another folder.")
         try:
             _write(receipt, {})  # so that the folder is known for a batch's, should this job be killed

@@ -84,7 +84,7 @@ def remove_empty(folders: Iterable[Path]) -> None:
 def _scratch_in(folder: Path) -> Iterator[Path]:
     """A scratch folder in `folder`, which is made if need be, and then removed if nothing comes to be in it."""
     try:
-        made = [] if folder.exists() else [folder]
+        made = [each for each in (folder, *folder.parents) if not each.exists()]
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with scratch_folder(folder) as scratch:

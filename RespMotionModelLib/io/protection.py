@@ -10,12 +10,16 @@ from .listing import files_under
 
 # The endings of a header or an image, and of the files of the same stem that are read with it.
 _COMPANIONS = {r"\.(mhd|nhdr)$": (".raw", ".zraw", ".raw.gz"), r"\.nii(\.gz)?$": (".json",)}
+_NO_PART_OF_A_SERIES = (".npz", ".csv", ".html")
 
 
 def files_of(inputs: Iterable[Path]) -> Iterator[Path]:
-    """Each file that these inputs stand for: a file with its companions, and all that a folder holds."""
+    """Each file that these inputs stand for: a file with its companions, and the scans that a folder holds."""
     for path in inputs:
-        yield from filter(Path.is_file, files_under(path))
+        if path.is_dir():
+            yield from (file for file in files_under(path) if file.suffix not in _NO_PART_OF_A_SERIES)
+        elif path.is_file():
+            yield path
         for ending, others in _COMPANIONS.items():
             if found := re.search(ending, path.name, re.IGNORECASE):
                 yield from filter(Path.is_file, (path.parent / (path.name[: found.start()] + each) for each in others))

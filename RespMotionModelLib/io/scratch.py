@@ -55,10 +55,11 @@ def clear_abandoned(parent: Path) -> None:
 
 def _in_use(lock: Path) -> bool:
     try:
-        with lock.open("r+") as file:
+        if time.time() - lock.stat().st_mtime > _LONGEST_WRITE:
+            return False
+        with lock.open("r+", errors="replace") as file:
             _lock(file)
-            # A cluster's file system may keep each machine's locks to that machine.
-            return file.read() != _THIS_MACHINE and time.time() - lock.stat().st_mtime < _LONGEST_WRITE
+            return file.read() != _THIS_MACHINE  # a cluster's file system may keep each machine's locks to itself
     except OSError as error:
         return not isinstance(error, FileNotFoundError)
 
