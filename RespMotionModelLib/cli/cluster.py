@@ -1,6 +1,7 @@
 """Running a batch's subjects on a Dask cluster, which may lose its workers or its scheduler at any time."""
 
 import contextlib
+import logging
 import time
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,7 @@ def run_on_cluster(commands: Mapping[str, Namespace], redo: bool, address: str) 
         from distributed import Client
     except ImportError as error:
         raise RespMotionError("--scheduler needs Dask. Install the package 'distributed'.") from error
+    logging.getLogger("distributed.client").addFilter(_has_no_traceback)  # it logs one for a lost scheduler
     try:
         client = Client(address, timeout=CONNECTION_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -41,6 +43,10 @@ def run_on_cluster(commands: Mapping[str, Namespace], redo: bool, address: str) 
         if left:
             tell("batch", reason)
             yield from ((name, failure(reason)) for name in left)
+
+
+def _has_no_traceback(entry: logging.LogRecord) -> bool:
+    return not entry.exc_info
 
 
 def _as_they_end(client: Any, futures: Mapping[str, Any]) -> Iterator[str]:
