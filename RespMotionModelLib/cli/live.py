@@ -25,7 +25,8 @@ def live(arguments: Arguments, progress: Progress | None) -> Figures:
         if slices is None or arguments.output:
             raise RespMotionError("Give a MODEL to serve and to record, or only --replay for a server that is running.")
         arguments.refuse_the_rest()
-        return {"sent": len(slices), "positions_received": replay(slices, host, port, progress=progress)}
+        positions, unusable, reason = replay(slices, host, port, progress=progress)
+        return {"sent": len(slices), "positions_received": positions, "unusable": unusable, **_why(reason)}
     model, target, options = load_model(arguments.take("model")), target_from(arguments), arguments.options(LiveOptions)
     arguments.refuse_the_rest()
     session = LiveSession(model, target, start=None if slices is None else slices.start, **options)
@@ -45,4 +46,8 @@ def live(arguments: Arguments, progress: Progress | None) -> Figures:
                     stop.set()
                 serving.result()
     gating = {} if session.options.margin is None else {"duty_cycle": session.duty_cycle}
-    return {**session.counts, "dropped": server.dropped, **gating}
+    return {**session.counts, "dropped": server.dropped, **gating, **_why(session.unusable_reason)}
+
+
+def _why(reason: str | None) -> Figures:
+    return {} if reason is None else {"unusable_reason": reason}

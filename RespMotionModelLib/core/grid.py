@@ -24,7 +24,8 @@ AXIS_NAMES = {2: "Head-foot", 1: "Front-back", 0: "Left-right"}
 """Each LPS axis in a chart's legend, with the main one of breathing first."""
 
 _FIELDS = (("size", int, 3), ("spacing", float, 3), ("origin", float, 3), ("direction", float, 9))
-_WIDE_GAP = 15.0  # mm; slices this far apart say nothing of the tissue between them
+_WIDE_GAP = 15.0  # mm; a few slices this far apart say nothing of the tissue between them
+_FEWEST_IN_BODY, _WIDEST_IN_BODY = 8, 30.5  # so many slices, no more mm apart, are a volume all the same
 _FEWEST_SLICES = 4  # fewer cannot show motion through the plane
 
 
@@ -133,7 +134,15 @@ class Grid:
         thinnest, widest = 2 - int(np.argmin(self.shape)), int(np.argmax(self.spacing))
         if self.size[thinnest] < _FEWEST_SLICES:
             return thinnest
-        return widest if self.spacing[widest] >= _WIDE_GAP else None
+        covers_a_body = self.size[widest] >= _FEWEST_IN_BODY and self.spacing[widest] <= _WIDEST_IN_BODY
+        return widest if self.spacing[widest] >= _WIDE_GAP and not covers_a_body else None
+
+    @property
+    def gap_axis(self) -> int | None:
+        """Like `plane_axis`, but also the axis across a volume's slices if those are far enough apart to take singly."""
+        if self.plane_axis is None and max(self.spacing) >= _WIDE_GAP:
+            return int(np.argmax(self.spacing))
+        return self.plane_axis
 
     @property
     def plane_name(self) -> PlaneName:

@@ -5,13 +5,14 @@ import SimpleITK as sitk
 
 from ..errors import RespMotionError
 from .grid import Array, Grid
+from .units import require_millimetres
 
 _FEW_LABELS = 16
 
 
 def voxels_of(image: sitk.Image, name: str = "The image") -> Array:
     """A float32 copy of a scalar 3-D image, as [k, j, i]. `name` stands for it in errors."""
-    Grid.of(image)
+    require_millimetres(Grid.of(image), name)
     view = sitk.GetArrayViewFromImage(image)
     if view.ndim != 3 or view.dtype.kind == "c":
         raise RespMotionError(

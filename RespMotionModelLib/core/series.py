@@ -18,6 +18,11 @@ from .grid import Array, Grid
 from .images import anatomy_of
 from .kernels.threads import map_threaded
 from .progress import Progress, reporting
+from .units import require_millimetres
+
+
+class UnequalGridsError(RespMotionError):
+    """A frame is not on the grid of the others. Registration goes on from here; other jobs do not."""
 
 
 def checked_frame(index: int, count: int, name: str = "reference") -> int:
@@ -212,13 +217,15 @@ class Series(Sequence[sitk.Image]):
             Its image.
 
         Raises:
-            RespMotionError: If it is on another grid.
+            RespMotionError: If it is on another grid, or its spacing is not in mm.
         """
         frame = self[index]
         grid = Grid.of(frame)
+        require_millimetres(grid, f"Frame {index}")
         if not grid.matches(self.grid):
+            require_millimetres(self.grid, "Frame 0")
             turned = "" if np.allclose(grid.direction, self.grid.direction, atol=1e-4) else ", in another orientation"
-            raise RespMotionError(
+            raise UnequalGridsError(
                 f"Frame {index} has {grid}{turned}, but frame 0 has {self.grid}. "
                 "All frames must share one grid: resample them, or leave this one out."
             )

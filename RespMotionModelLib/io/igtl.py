@@ -4,6 +4,7 @@ The sockets are ours, because `pyigtl`'s own server polls, which adds delay, and
 """
 
 import contextlib
+import itertools
 import select
 import socket
 import struct
@@ -23,19 +24,28 @@ from ..core.series import Series
 from ..errors import RespMotionError
 from .landmarks import TO_LPS
 
+UNUSABLE = "unusable: "
+"""How the status begins that refuses a slice. The reason follows."""
+
 _MOST_BYTES = 64 << 20  # in one message
 _POLL = 0.1  # seconds, after which a waiting thread looks whether it should stop
 _PATIENCE = 1.0  # seconds that a client may take to accept a reply
+_EARLIEST = 1e-8  # seconds; a time stamp of 0 means that there is none
+_CRC_BYTES = 8  # at the header's end
 
 
 class Frame(NamedTuple):
-    """An IMAGE message: its header's fields and its body."""
+    """A message: its header's fields, its body, when it came by `time.monotonic`, and over which connection."""
 
     header: dict[str, Any]
     body: bytes
+    arrival: float
+    connection: int = 0
 
     def unpacked(self) -> tuple[sitk.Image, str]:
         """The image, and whether it came in "lps" or "ras"."""
+        if self.header["crc"] and self.header["crc"] != pyigtl.messages.CRC64(self.body):  # some senders leave it 0
+            raise RespMotionError("The IMAGE message does not match its CRC, so it was damaged on the way.")
         message = pyigtl.ImageMessage()
         try:
             message.unpack(self.header, self.body)
@@ -50,9 +60,10 @@ class Frame(NamedTuple):
 def receive(stream: Any) -> Frame | None:
     """The next message of any type from a socket's file; None once it closes or stops speaking the protocol."""
     with contextlib.suppress(OSError, ValueError, struct.error):
-        header = pyigtl.MessageBase.parse_header(stream.read(pyigtl.MessageBase.IGTL_HEADER_SIZE))
+        packed = stream.read(pyigtl.MessageBase.IGTL_HEADER_SIZE)
+        header = pyigtl.MessageBase.parse_header(packed) | {"crc": int.from_bytes(packed[-_CRC_BYTES:], "big")}
         if header["body_size"] <= _MOST_BYTES and len(body := stream.read(header["body_size"])) == header["body_size"]:
-            return Frame(header, body)
+            return Frame(header, body, time.monotonic())
     return None
 
 
@@ -86,12 +97,15 @@ class Server:
             frame, self._newest = self._newest, None
         return frame
 
-    def send_position(self, name: str, point: Array, space: str, stamp: float, metadata: Mapping[str, str]) -> None:
-        """A TRANSFORM whose translation is an LPS point, expressed in `space`."""
+    def send_position(
+        self, name: str, point: Array, space: str, stamp: float, metadata: Mapping[str, str] | None
+    ) -> None:
+        """A TRANSFORM whose translation is an LPS point, expressed in `space`. Metadata needs header version 2."""
         matrix = np.eye(4)
         matrix[:3, 3] = point * TO_LPS[space]
         message = pyigtl.TransformMessage(matrix, timestamp=stamp, device_name=name)
-        message.header_version, message.metadata = 2, {**metadata, "space": space}
+        if metadata is not None:
+            message.header_version, message.metadata = 2, {**metadata, "space": space}
         self._send(message)
 
     def send_status(self, text: str, name: str = "Status") -> None:
@@ -114,6 +128,7 @@ class Server:
                 client.shutdown(socket.SHUT_RDWR)
 
     def _accept(self) -> None:
+        numbers = itertools.count()
         while not self._closed.is_set():
             with contextlib.suppress(TimeoutError, ConnectionError):
                 client, _ = self._listener.accept()
@@ -121,15 +136,15 @@ class Server:
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._hang_up()
                 self._client = client
-                threading.Thread(target=self._read, args=(client,), daemon=True).start()
+                threading.Thread(target=self._read, args=(client, next(numbers)), daemon=True).start()
 
-    def _read(self, client: socket.socket) -> None:
+    def _read(self, client: socket.socket, connection: int) -> None:
         with client, client.makefile("rb") as stream:
             while (frame := receive(stream)) is not None:
                 if frame.header["message_type"] == "IMAGE":
                     with self._arrival:
                         self.dropped += self._newest is not None
-                        self._newest = frame
+                        self._newest = frame._replace(connection=connection)
                         self._arrival.notify()
 
 
@@ -138,11 +153,32 @@ def image_message(image: sitk.Image, stamp: float) -> bytes:
     message = pyigtl.ImageMessage(
         voxels.astype(np.float32) if voxels.dtype.itemsize > 4 else voxels, matrix, "lps", stamp, "Navigator"
     )
+    message.header_version = 2
     return bytes(message.pack())
 
 
-def replay(series: Series, host: str, port: int, *, progress: Progress | None = None) -> int:
-    """Send a series to a server at its own rate, stamped with its own times. Returns how many positions came back."""
+class Replies(NamedTuple):
+    """How many positions came back, how many slices were unusable, and why the last of those was."""
+
+    positions: int
+    unusable: int
+    reason: str | None
+
+
+def _replies(stream: Any) -> Replies:
+    positions, reasons = 0, list[str]()
+    while (frame := receive(stream)) is not None:
+        positions += frame.header["device_name"] == "Target"
+        if frame.header["message_type"] == "STRING":
+            status = pyigtl.StringMessage()
+            status.unpack(frame.header, frame.body)
+            if status.string.startswith(UNUSABLE):
+                reasons.append(status.string.removeprefix(UNUSABLE))
+    return Replies(positions, len(reasons), reasons[-1] if reasons else None)
+
+
+def replay(series: Series, host: str, port: int, *, progress: Progress | None = None) -> Replies:
+    """Send a series to a server at its own rate, stamped with its own times."""
     if series.times is None:
         raise RespMotionError("The series has no times, so it has no rate to be replayed at.")
     try:
@@ -151,13 +187,11 @@ def replay(series: Series, host: str, port: int, *, progress: Progress | None = 
         raise RespMotionError(f"Cannot reach {host}:{port} ({error}). Start 'respmotion live' there first.") from error
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with connection, connection.makefile("rb") as stream, ThreadPoolExecutor(1) as pool:
-        replies = pool.submit(
-            lambda: sum(frame.header["device_name"] == "Target" for frame in iter(lambda: receive(stream), None))
-        )
+        replies = pool.submit(_replies, stream)
         try:
             start = time.perf_counter() - series.times[0]
             for image, moment in reporting(zip(series, series.times, strict=True), len(series), progress, "Replaying"):
-                message = image_message(image, moment - min(series.times.min(), 0))
+                message = image_message(image, max(moment - min(series.times.min(), 0), _EARLIEST))
                 time.sleep(max(start + moment - time.perf_counter(), 0))
                 connection.sendall(message)
             time.sleep(_PATIENCE / 2)

@@ -57,6 +57,7 @@ class LiveSession:
         options: The checked options, as `LiveOptions`.
         predictor: The `Predictor` of the weights.
         counts: How the run has gone: the slices "tracked", "not_applicable" and "unusable", and "times_stale".
+        unusable_reason: Why the last unusable slice was so, or None.
 
     Raises:
         RespMotionError: If `MotionModel.target_points` refuses the target, `drawn_on` or `label` comes without one, or
@@ -70,6 +71,8 @@ class LiveSession:
         self.predictor = Predictor(self.options.predict_ms / 1000)
         self.retarget(target)
         self.counts = {"tracked": 0, "not_applicable": 0, "unusable": 0, "times_stale": 0}
+        self.unusable_reason: str | None = None
+        self._clock_offset: float | None = None
         self._arrival: float | None = None
         self._days: float | None = None
         self._allowed, self._gated = False, list[tuple[float, bool]]()
@@ -88,6 +91,23 @@ class LiveSession:
         self._points = self.model.basis.busiest_point[None] if points is None else points
         self._outline: Outline | None = None
 
+    def time_of(self, stamp: float | None, arrival: float) -> float:
+        """Find the time to give `update` for a slice that may have no time stamp.
+
+        Args:
+            stamp: When it was acquired, in seconds, or None if its sender does not say.
+            arrival: When it arrived, in seconds on any steady clock.
+
+        Returns:
+            The stamp, or else the arrival in seconds: on the clock of the last stamp, or from the first slice.
+        """
+        if stamp is not None:
+            self._clock_offset = stamp - arrival
+            return stamp
+        if self._clock_offset is None:
+            self._clock_offset, self._start = -arrival, UNKNOWN
+        return arrival + self._clock_offset
+
     def update(self, image: sitk.Image, time: float) -> LiveUpdate:
         """Track one slice.
 
@@ -104,8 +124,8 @@ class LiveSession:
         """
         try:
             estimate = self._following.tracker.update(image, time)
-        except RespMotionError:
-            self.refuse()
+        except RespMotionError as error:
+            self.refuse(str(error))
             raise
         self._arrival, self._days = clock.monotonic(), whole_days(time) if self._days is None else self._days
         recorded = replace(estimate, time=time - self._days, start=UNKNOWN if self._days else self._start)
@@ -154,8 +174,13 @@ class LiveSession:
         self._outline = self._outline or Outline(self.model, self._target, self.options)
         return self._outline.in_slice(State(estimate.weights, estimate.drift), estimate.shift, Grid.of(image))
 
-    def refuse(self) -> None:
-        """Count a slice that cannot be used, which turns the beam off."""
+    def refuse(self, reason: str | None = None) -> None:
+        """Count a slice that cannot be used, which turns the beam off.
+
+        Args:
+            reason: Why, for `unusable_reason`.
+        """
+        self.unusable_reason = reason
         self.counts["unusable"] += 1
         self._allowed = False
 

@@ -284,7 +284,7 @@ class MotionModel:
         """Learn from more volumes. Only they are registered, as the first ones were.
 
         Args:
-            volumes: The new frames, on the reference's grid.
+            volumes: The new frames, on any grids in the reference's frame of reference.
             modes: How many modes to use. None keeps a count that was chosen, and otherwise chooses anew.
             progress: Called with the fraction done and a message. Return False to cancel.
 
@@ -292,16 +292,16 @@ class MotionModel:
             A new model, of the old frames followed by the new.
 
         Raises:
-            RespMotionError: If a volume is blank, not finite, on another grid, or not of this patient in this place;
-                or `modes` is out of range or more than the frames give.
+            RespMotionError: If a volume is blank, not finite, not in mm, overlaps the reference too little, or is not
+                of this patient in this place; or `modes` is out of range or more than the frames give.
             Cancelled: If `progress` returns False.
         """
         modes = ModelOptions(modes).modes or self.chosen_modes
         region = (self.body.astype(np.float32), self.grid) if self.limited else None
-        fields, nodes, _ = register_checked(
+        fields, nodes, *_ = register_checked(
             self.reference, as_series(volumes), self.options, region=region, progress=portion(progress, 0, 0.9)
         )
-        if not nodes.matches(self.grid):  # as for a model of another tool's fields
+        if not nodes.matches(self.grid):  # as for another tool's fields, or frames of another extent
             fields = np.array([resample_field(field, nodes, self.grid) for field in fields])
         components = principal_components(np.concatenate([self.components.fields(), fields]), self.body, MOST_MODES)
         report(progress, 1, "Building the model")

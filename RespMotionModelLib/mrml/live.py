@@ -5,17 +5,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import SimpleITK as sitk
 
 from ..errors import RespMotionError
 from ..io.atomic import PathLike, whole_file
 from ..io.tables import record_row
 from ..jobs.live import LiveSession, LiveUpdate
+from ..jobs.relayed import RelayedSlices
 from .contents import contents_of
-from .nodes import Node, require
+from .nodes import FLIP, Node, add_node, require, to_matrix
 from .regions import Region, target_of
 from .tables import append_row, columns_of, keep_times
 from .volumes import image_of
+
+_RELAYED = "Received by OpenIGTLink"  # OpenIGTLinkIF's description of the nodes that it feeds
 
 
 class LiveTrack:
@@ -29,6 +33,7 @@ class LiveTrack:
         self.on_slice: Callable[[LiveUpdate | RespMotionError], object] = lambda _: None
         self._target, self._target_node = target, target[0] if isinstance(target, tuple) else target
         self._aimed_at = contents_of(self._target_node)
+        self._relayed = RelayedSlices(session.model)
         self._record: IO[str] | None = None
         if record is not None:
             self.record_to(record)
@@ -64,9 +69,14 @@ class LiveTrack:
             if (contents := contents_of(self._target_node)) != self._aimed_at:
                 self.session.retarget(target_of(self._target))
                 self._aimed_at = contents
+            may_be_turned = volume.GetDescription() == _RELAYED and volume.GetParentTransformNode() is None
+            if may_be_turned and self._relayed.are_turned(image_of(volume)):
+                turn = add_node(volume.GetScene(), "vtkMRMLLinearTransformNode", "LPS to RAS")
+                turn.SetMatrixTransformToParent(to_matrix(np.diag(FLIP)))
+                volume.SetAndObserveTransformNodeID(turn.GetID())
             return image_of(volume)
-        except RespMotionError:
-            self.session.refuse()
+        except RespMotionError as error:
+            self.session.refuse(str(error))
             raise
 
     def _follow(self, volume: Node) -> None:

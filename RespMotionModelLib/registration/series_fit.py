@@ -7,27 +7,45 @@ starts from does not depend on the number of threads.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
 
+from ..core.body import find_body
+from ..core.coverage import Coverage, completed, covered, on_grid
 from ..core.grid import Array, Grid
-from ..core.images import voxels_of
+from ..core.images import anatomy_of, voxels_of
 from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import mask_on, resample
 from ..core.progress import Progress, portion, report, reporting
-from ..core.series import Series, scattered
+from ..core.series import Series, UnequalGridsError, scattered
 from ..errors import RespMotionError
 from ..options import RegisterOptions
 from .bad_frames import refuse_bad_frames
 from .blank_slices import without_blank_slices
 from .engine import CoarseFit, Registration
 from .modes import Modes
+from .partial_view import PartialRegistration, working_grid
 from .region import around_body
-from .scores import Scorer, Shrinker
+from .scores import Scorer, Shrinker, Shrunk
 from .settings import Settings, settings_for
 
 _MOST_FIELD_BYTES = 16e9
 _MOST_LEARNED = 24  # fields
+
+_Start = Callable[[int, Modes | None], CoarseFit]
+"""Loads a frame by its index, and fits it down to the finest level."""
+
+
+class Registered(NamedTuple):
+    """The fields from the reference to each frame, their grid, and each frame's score from 0 to 1."""
+
+    fields: Array
+    nodes: Grid
+    scores: list[float]
+    shared: Array | None = None
+    """For frames of unequal grids, Boolean [k, j, i]: the nodes of the body or the region that all of them cover."""
 
 
 def register_checked(
@@ -38,43 +56,99 @@ def register_checked(
     region: tuple[Array, Grid] | None = None,
     at_rest: int | None = None,
     progress: Progress | None = None,
-) -> tuple[Array, Grid, list[float]]:
-    """The fields from `reference` to each frame, their grid, and each frame's score from 0 to 1.
+) -> Registered:
+    """Register each frame, on any grid. Those of another patient or place are refused.
 
-    The frame `at_rest` is the reference itself. Frames of another patient or place are refused.
+    The frame `at_rest` is the reference itself.
     """
+    try:  # a frame's grid is known only once it is loaded, and most series have just one
+        return _register_equal(reference, series, options, region, at_rest, progress)
+    except UnequalGridsError:
+        pass
+    return _register_unequal(reference, series, options, region, at_rest, progress)
+
+
+def _register_equal(
+    reference: sitk.Image,
+    series: Series,
+    options: RegisterOptions,
+    region: tuple[Array, Grid] | None,
+    at_rest: int | None,
+    progress: Progress | None,
+) -> Registered:
     report(progress, 0, "Registering")
-    voxels, grid = _on_grid_of(series, reference)
+    voxels, grid = voxels_of(reference), Grid.of(reference)
+    if not series.grid.matches(grid):
+        raise UnequalGridsError(f"The frames have {series.grid}, but the reference has {grid}.")
     voxels = without_blank_slices(voxels, grid, ends=False)
     region = region or around_body(voxels, grid)
     registration, shrinker = Registration(voxels, grid, region, settings_for(options)), Shrinker(grid, region)
     scorer = Scorer(shrinker.shrunk(voxels), shrinker.grid, region)
     shrunk, nodes = [scorer.reference] * len(series), registration.nodes
 
-    def load(index: int) -> Array:
+    def start(index: int, modes: Modes | None) -> CoarseFit:
         frame = without_blank_slices(series.voxels(index), grid, ends=False)
         shrunk[index] = shrinker.shrunk(frame)
-        return frame
+        return registration.coarse_fit(frame, modes)
 
-    fields = _fields(registration, load, len(series), at_rest, portion(progress, 0, 0.96))
-    scored = map_threaded(lambda index: scorer.match(shrunk[index], fields[index], nodes), range(len(series)))
-    matches = list(reporting(scored, len(series), portion(progress, 0.96, 0.98), "Checking the frames"))
-    refuse_bad_frames(scorer, shrunk, matches, at_rest, portion(progress, 0.98, 1))
-    return fields, nodes, [round(min(max(match.score, 0.0), 1.0), 3) for match in matches]
+    fields = _fields(registration, start, len(series), at_rest, portion(progress, 0, 0.96))
+    return Registered(fields, nodes, _scores(scorer, shrunk, fields, nodes, at_rest, portion(progress, 0.96, 1)))
 
 
-def _on_grid_of(series: Series, reference: sitk.Image) -> tuple[Array, Grid]:
-    """The reference's voxels and grid, which must be the series' too."""
-    voxels, grid = voxels_of(reference), Grid.of(reference)
-    if not series.grid.matches(grid):
+def _register_unequal(
+    reference: sitk.Image,
+    series: Series,
+    options: RegisterOptions,
+    region: tuple[Array, Grid] | None,
+    at_rest: int | None,
+    progress: Progress | None,
+) -> Registered:
+    """Each frame is matched wherever it covers the reference, and scored on what all of them cover."""
+    grid, name = Grid.of(reference), "the model" if at_rest is None else f"frame {at_rest}"
+    coverage = Coverage(series, grid, name, portion(progress, 0, 0.05))
+    voxels = without_blank_slices(voxels_of(reference), grid, ends=False)
+    inside, region_grid = region or around_body(voxels, grid)
+    shared = inside * resample(coverage.shared, grid, region_grid)
+    if shared.max() <= 0.5:
         raise RespMotionError(
-            f"The frames have {series.grid}, but the reference has {grid}. Resample them to its grid."
+            f"The frames overlap only in {coverage.box}, which misses the body, or the mask or ROI. Check that all are "
+            "in one frame of reference."
         )
-    return voxels, grid
+    wide = working_grid(grid, coverage.grids)
+    coarse = wide.coarsened(min(region_grid.spacing))
+    matched = resample(inside, region_grid, coarse) * (covered(grid, coarse) > 0.5)
+    registration = PartialRegistration(resample(voxels, grid, wide), wide, (matched, coarse), settings_for(options))
+
+    def start(index: int, modes: Modes | None) -> CoarseFit:
+        view = coverage.grids[index]
+        frame = without_blank_slices(anatomy_of(series[index], f"Frame {index}"), view, ends=False)
+        return registration.coarse_fit_within(view, on_grid(frame, view, wide), modes)
+
+    fields, nodes = _fields(registration, start, len(series), at_rest, portion(progress, 0.05, 0.9)), registration.nodes
+    box, frames = coverage.box, completed(series, reference, fields, nodes)
+    shrinker = Shrinker(box, (shared, region_grid))
+    scorer = Scorer(shrinker.shrunk(resample(voxels, grid, box)), shrinker.grid, (shared, region_grid))
+    cut = map_threaded(lambda index: shrinker.shrunk(resample(voxels_of(frames[index]), grid, box)), range(len(series)))
+    shrunk = list(reporting(cut, len(series), portion(progress, 0.9, 0.96), "Checking the frames"))
+    scores = _scores(scorer, shrunk, fields, nodes, at_rest, portion(progress, 0.96, 1))
+    if region is None:
+        inside, region_grid = find_body(voxels, grid)
+    known = (resample(inside, region_grid, nodes) > 0.25) & (mask_on(coverage.shared, grid, nodes) > 0.25)
+    return Registered(fields, nodes, scores, known)
+
+
+def _scores(
+    scorer: Scorer, shrunk: Sequence[Shrunk], fields: Array, nodes: Grid, at_rest: int | None, progress: Progress | None
+) -> list[float]:
+    """Each frame's score. Raises if a frame does not belong."""
+    scored = map_threaded(lambda index: scorer.match(shrunk[index], fields[index], nodes), range(len(shrunk)))
+    matches = list(reporting(scored, len(shrunk), portion(progress, 0, 0.5), "Checking the frames"))
+    refuse_bad_frames(scorer, shrunk, matches, at_rest, portion(progress, 0.5, 1))
+    return [round(min(max(match.score, 0.0), 1.0), 3) for match in matches]
 
 
 def _fields(
-    registration: Registration, load: Callable[[int], Array], count: int, at_rest: int | None, progress: Progress | None
+    registration: Registration, start: _Start, count: int, at_rest: int | None, progress: Progress | None
 ) -> Array:
     nodes = registration.nodes
     if (needed := 12 * count * nodes.count) > _MOST_FIELD_BYTES:
@@ -84,7 +158,7 @@ def _fields(
         )
     fields = np.zeros((count, *nodes.shape, 3), np.float32)
     others = [index for index in range(count) if index != at_rest]
-    for index, field in _fit_series(registration, load, others, progress):
+    for index, field in _fit_series(registration, start, others, progress):
         fields[index] = field
     return fields
 
@@ -96,26 +170,26 @@ def pilots_of(frames: Sequence[int], settings: Settings) -> list[int]:
 
 
 def _fit_series(
-    registration: Registration, load: Callable[[int], Array], frames: Sequence[int], progress: Progress | None
+    registration: Registration, start: _Start, frames: Sequence[int], progress: Progress | None
 ) -> Iterator[tuple[int, Array]]:
     """Yield each of the frames with its field, in no set order."""
     pilots, fewest = pilots_of(frames, registration.settings), registration.settings.pilots[0]
     head_start = 0.5 * len(pilots) / len(frames)
-    started = map_threaded(lambda frame: registration.coarse_fit(load(frame)), pilots)
+    started = map_threaded(lambda frame: start(frame, None), pilots)
     coarse_fits = list(reporting(started, len(pilots), portion(progress, 0, head_start), "Registering"))
     if len(pilots) >= fewest:
         registration.levels[0].average_with(map_threaded(lambda each: each.fit.aligned(each.field), coarse_fits))
-    found = _in_waves(registration, load, dict(zip(pilots, coarse_fits, strict=True)), frames)
+    found = _in_waves(registration, start, dict(zip(pilots, coarse_fits, strict=True)), frames)
     return reporting(found, len(frames), portion(progress, head_start, 1), "Registering")
 
 
 def _in_waves(
-    registration: Registration, load: Callable[[int], Array], pilots: dict[int, CoarseFit], frames: Sequence[int]
+    registration: Registration, start: _Start, pilots: dict[int, CoarseFit], frames: Sequence[int]
 ) -> Iterator[tuple[int, Array]]:
     """Finish the pilots, then the other frames. The modes learn from each frame that had to start from rest."""
 
     def fit(frame: int, modes: Modes | None) -> tuple[Array, Array | None]:
-        coarse_fit = pilots.pop(frame, None) or registration.coarse_fit(load(frame), modes)
+        coarse_fit = pilots.pop(frame, None) or start(frame, modes)
         return registration.finish(coarse_fit), coarse_fit.field if coarse_fit.from_rest else None
 
     wave, waiting = list(pilots), [frame for frame in frames if frame not in pilots]

@@ -14,6 +14,7 @@ from ..core.grid import Array, Grid
 from ..core.images import voxels_of
 from ..core.progress import Progress, reporting
 from ..core.series import Series
+from ..core.units import require_millimetres
 from ..errors import RespMotionError
 from ..options import TrackerOptions
 from . import applicability
@@ -66,8 +67,8 @@ class Tracker:
             The estimate. A blank or unrecognisable slice gives one that is not applicable.
 
         Raises:
-            RespMotionError: If there is no slice; it is a volume, is not finite, meets too little of the patient, or
-                lies in none of the planes of a model that has only planes; or the time is not finite.
+            RespMotionError: If there is no slice; it is a volume, is not finite, is not in mm, meets too little of the
+                patient, or lies in none of the planes of a model that has only planes; or the time is not finite.
         """
         now = self._clock + _USUAL_INTERVAL if time is None else float(time)
         if not np.isfinite(now):
@@ -156,7 +157,8 @@ def _is_frozen(slices: list[tuple[View, Array]], now: float) -> bool:
 def _planes_of(image: sitk.Image) -> list[tuple[Grid, Array]]:
     """Each plane of an image, turned to be one voxel thick along k."""
     grid = Grid.of(image)
-    axis = grid.plane_axis
+    require_millimetres(grid, "The slice")
+    axis = grid.gap_axis
     if axis is None:
         raise RespMotionError(f"Expected a slice, or a few widely spaced planes, and found a volume of {grid}.")
     voxels = np.moveaxis(voxels_of(image, "The slice"), 2 - axis, 0)

@@ -1,0 +1,55 @@
+"""Registration of frames that cover only a part of the reference, or reach beyond it.
+
+The data term of a point x counts only while x + u(x) lies within the frame's own grid. Elsewhere the regularisation
+alone carries the field on.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.coverage import covered
+from ..core.grid import Array, Grid
+from ..core.kernels.threads import run_in_slabs
+from .engine import CoarseFit, Registration
+from .level_fit import LevelFit
+from .matching import pack_corners, warp_frame
+from .modes import Modes
+from .pyramid import Level
+
+_REACH = 50.0  # mm beyond the reference, to which its tissue is followed
+
+
+def working_grid(reference: Grid, frames: Sequence[Grid]) -> Grid:
+    """The reference's lattice, grown to where its tissue may have gone in frames that reach farther."""
+    indices = reference.indices_at(np.vstack([frame.corners for frame in frames]))
+    reach = np.ceil(_REACH / np.array(reference.spacing)) * (np.arange(3) != reference.plane_axis)
+    start = np.clip(np.round(indices.min(axis=0)), -reach, 0)
+    return reference.cropped(start, np.clip(np.round(indices.max(axis=0)) + 1, reference.size, reference.size + reach))
+
+
+class PartialRegistration(Registration):
+    """A registration whose frames have been brought to its grid from grids of their own."""
+
+    def coarse_fit_within(self, view: Grid, voxels: Array, modes: Modes | None) -> CoarseFit:
+        """Like `coarse_fit`, for a frame of which only the part within `view` was scanned."""
+        levels = zip(self.levels, self._pyramid(voxels), strict=True)
+        fits: list[LevelFit] = [_PartialFit(level, shrunk, view) for level, shrunk in levels]
+        field = None if modes is None else self._from_modes(fits, modes)
+        return CoarseFit(fits[0], self._from_rest(fits) if field is None else field, from_rest=field is None)
+
+
+class _PartialFit(LevelFit):
+    """Warps the frame's coverage along with the frame."""
+
+    def __init__(self, level: Level, voxels: Array, view: Grid) -> None:
+        super().__init__(level, voxels)
+        self._coverage = pack_corners(np.clip(2 * covered(view.coarsened(level.spacing), level.grid) - 1, 0, 1))
+        self._scanned = np.zeros_like(level.reference)
+
+    def _warp(self, field: Array) -> None:
+        super()._warp(field)
+        level = self._level
+        layout, results = (level.to_voxels, level.spans, level.per_mm), (self._scanned, self._in_view)
+        run_in_slabs(warp_frame, len(self._coverage), level.grid.count, self._coverage, field, *layout, *results)
+        self._in_view *= self._scanned[1:-1, 1:-1, 1:-1]
