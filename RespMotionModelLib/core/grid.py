@@ -25,7 +25,12 @@ AXIS_NAMES = {2: "Head-foot", 1: "Front-back", 0: "Left-right"}
 
 _FIELDS = (("size", int, 3), ("spacing", float, 3), ("origin", float, 3), ("direction", float, 9))
 _WIDE_GAP = 15.0  # mm; a few slices this far apart say nothing of the tissue between them
-_FEWEST_IN_BODY, _WIDEST_IN_BODY = 8, 30.5  # so many slices, no more mm apart, are a volume all the same
+_FEWEST_IN_STACK = 8
+_STACKS = ((280.0, 17.5), (115.0, 22.5), (115.0, 40.5))
+"""For sagittal, coronal and axial slices, the least span and the widest step in mm at which they are still a volume.
+
+Breathing hardly crosses a sagittal plane, so such planes do better on their own unless they are close and many.
+"""
 _FEWEST_SLICES = 4  # fewer cannot show motion through the plane
 
 
@@ -134,12 +139,15 @@ class Grid:
         thinnest, widest = 2 - int(np.argmin(self.shape)), int(np.argmax(self.spacing))
         if self.size[thinnest] < _FEWEST_SLICES:
             return thinnest
-        covers_a_body = self.size[widest] >= _FEWEST_IN_BODY and self.spacing[widest] <= _WIDEST_IN_BODY
-        return widest if self.spacing[widest] >= _WIDE_GAP and not covers_a_body else None
+        if (step := self.spacing[widest]) < _WIDE_GAP:
+            return None
+        least_span, widest_step = _STACKS[int(np.argmax(np.abs(self.axes[:, widest])))]
+        is_stack = self.size[widest] >= max(_FEWEST_IN_STACK, least_span / step) and step <= widest_step
+        return None if is_stack else widest
 
     @property
     def gap_axis(self) -> int | None:
-        """Like `plane_axis`, but also the axis across a volume's slices if those are far enough apart to take singly."""
+        """Like `plane_axis`, but also the axis across a volume's slices if they are 15 mm apart or more."""
         if self.plane_axis is None and max(self.spacing) >= _WIDE_GAP:
             return int(np.argmax(self.spacing))
         return self.plane_axis

@@ -47,10 +47,10 @@ def _answer(session: LiveSession, frame: Frame, server: Server, relayed: Relayed
         image, space = turned(image), "lps"
     time = session.time_of(stamp, frame.arrival)
     update = session.update(image, time)
-    if version == 1 and not update.estimate.applicable:  # it has no metadata to tell this position from a good one
+    if version < 2 and not update.estimate.applicable:  # it has no metadata to tell this position from a good one
         server.send_status(f"not applicable: {update.estimate.reason}")
         return update
-    metadata = None if version == 1 else _metadata(update, server.dropped)
+    metadata = None if version < 2 else _metadata(update, server.dropped)
     server.send_position("Target", update.position, space, time, metadata)
     if update.predicted is not None:
         server.send_position("Predicted", update.predicted, space, time + session.predictor.horizon, metadata)

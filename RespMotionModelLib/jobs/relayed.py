@@ -35,17 +35,18 @@ class RelayedSlices:
         return self._model.tracker(), self._model.tracker()
 
     def are_turned(self, image: sitk.Image) -> bool:
-        """The first slice to which the model applies decides. It is tried as it came, and only then turned."""
+        """The first slice to which the model applies, as it came or turned, decides: by the higher correlation."""
         if self._verdict is None:
-            if _applies(self._trackers[0], image):
-                self._verdict = False
-            elif _applies(self._trackers[1], turned(image)):
-                self._verdict = True
+            as_sent, as_turned = map(_correlation, self._trackers, (image, turned(image)))
+            if max(as_sent, as_turned) > 0:
+                self._verdict = as_turned > as_sent
         return bool(self._verdict)
 
 
-def _applies(tracker: Tracker, image: sitk.Image) -> bool:
+def _correlation(tracker: Tracker, image: sitk.Image) -> float:
+    """The slice's correlation with its prediction, or 0 if the model does not apply."""
     try:
-        return tracker.update(image).applicable
+        estimate = tracker.update(image)
     except RespMotionError:  # the run itself reports it
-        return False
+        return 0.0
+    return estimate.ncc if estimate.applicable else 0.0

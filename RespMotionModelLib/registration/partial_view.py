@@ -31,6 +31,11 @@ def working_grid(reference: Grid, frames: Sequence[Grid]) -> Grid:
 class PartialRegistration(Registration):
     """A registration whose frames have been brought to its grid from grids of their own."""
 
+    def limit_to(self, view: Grid) -> None:
+        """Match only within `view`, which is the reference's own grid."""
+        for level in self.levels:
+            level.mask *= _scanned(view, level)
+
     def coarse_fit_within(self, view: Grid, voxels: Array, modes: Modes | None) -> CoarseFit:
         """Like `coarse_fit`, for a frame of which only the part within `view` was scanned."""
         levels = zip(self.levels, self._pyramid(voxels), strict=True)
@@ -39,17 +44,22 @@ class PartialRegistration(Registration):
         return CoarseFit(fits[0], self._from_rest(fits) if field is None else field, from_rest=field is None)
 
 
+def _scanned(view: Grid, level: Level) -> Array:
+    """The share of each of a level's voxels that counts: none unless its centre is within `view`."""
+    return np.clip(2 * covered(view.coarsened(level.spacing), level.grid) - 1, 0, 1)
+
+
 class _PartialFit(LevelFit):
     """Warps the frame's coverage along with the frame."""
 
     def __init__(self, level: Level, voxels: Array, view: Grid) -> None:
         super().__init__(level, voxels)
-        self._coverage = pack_corners(np.clip(2 * covered(view.coarsened(level.spacing), level.grid) - 1, 0, 1))
-        self._scanned = np.zeros_like(level.reference)
+        self._coverage = pack_corners(_scanned(view, level))
+        self._moved_coverage = np.zeros_like(level.reference)
 
     def _warp(self, field: Array) -> None:
         super()._warp(field)
         level = self._level
-        layout, results = (level.to_voxels, level.spans, level.per_mm), (self._scanned, self._in_view)
+        layout, results = (level.to_voxels, level.spans, level.per_mm), (self._moved_coverage, self._in_view)
         run_in_slabs(warp_frame, len(self._coverage), level.grid.count, self._coverage, field, *layout, *results)
-        self._in_view *= self._scanned[1:-1, 1:-1, 1:-1]
+        self._in_view *= self._moved_coverage[1:-1, 1:-1, 1:-1]

@@ -13,7 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.body import find_body
-from ..core.coverage import Coverage, completed, covered, on_grid
+from ..core.coverage import Coverage, completed, on_grid
 from ..core.grid import Array, Grid
 from ..core.images import anatomy_of, voxels_of
 from ..core.kernels.threads import map_threaded
@@ -115,9 +115,8 @@ def _register_unequal(
             "in one frame of reference."
         )
     wide = working_grid(grid, coverage.grids)
-    coarse = wide.coarsened(min(region_grid.spacing))
-    matched = resample(inside, region_grid, coarse) * (covered(grid, coarse) > 0.5)
-    registration = PartialRegistration(resample(voxels, grid, wide), wide, (matched, coarse), settings_for(options))
+    registration = PartialRegistration(resample(voxels, grid, wide), wide, (inside, region_grid), settings_for(options))
+    registration.limit_to(grid)
 
     def start(index: int, modes: Modes | None) -> CoarseFit:
         view = coverage.grids[index]

@@ -47,6 +47,12 @@ def test_moving_an_axis_last_keeps_every_voxel_in_place(grid, axis):
         ((64, 64, 2), (1, 1, 45), 2),
         ((6, 64, 64), (20, 2, 2), 0),
         ((64, 64, 9), (1, 1, 10), None),
+        ((64, 64, 20), (3, 3, 15), None),
+        ((64, 64, 10), (3, 3, 30), None),
+        ((64, 64, 5), (3, 3, 30), 2),
+        ((64, 12, 64), (3, 20, 3), None),
+        ((22, 64, 64), (15, 3, 3), None),
+        ((9, 64, 64), (15, 3, 3), 0),
     ],
 )
 def test_slices_and_distant_planes_are_told_from_volumes(size, spacing, axis):

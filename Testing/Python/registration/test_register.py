@@ -70,6 +70,24 @@ def test_distant_planes_do_not_affect_each_other():
     assert np.abs(field[1, ..., 2]).max() > 10
 
 
+def test_slices_15_mm_apart_that_cover_the_body_follow_motion_across_them():
+    grid = centred_grid((84, 60, 20), (4, 4, 15), centre=(0, 0, -20))
+    assert error(rmm.register(PHANTOM.series([0, INHALE], grid=grid), 0)) < 0.3 * distances(POINTS, TRUTH).mean()
+
+
+def test_a_model_that_took_such_slices_for_separate_planes_still_tracks_and_learns(monkeypatch, tmp_path):
+    grid = centred_grid((22, 60, 84), (15, 4, 4), centre=PHANTOM.lesion(0) * (1, 0, 0) + (67.5, 0, 0))
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("RespMotionModelLib.core.grid._FEWEST_IN_STACK", np.inf)
+        motion = rmm.register(PHANTOM.series(0.7 * np.arange(6), grid=grid), 0)
+        rmm.build_model(motion).save(tmp_path / "model.npz")
+    model, stack = rmm.load_model(tmp_path / "model.npz"), PHANTOM.image(1.8, grid=grid)
+    assert not motion.fields[..., 0].any()
+    found = [model.tracker().update(each).deformation for each in (stack, stack[6:7])]
+    for deformation in (*found, model.updated([stack]).frame_deformation(6)):
+        assert distances(deformation.move_points(PHANTOM.lesion(0)), PHANTOM.lesion(1.8)) < 2.5
+
+
 def test_a_region_keeps_other_motion_out(pair):
     box = PHANTOM.lesion(0) + np.array([[-35], [35]])
     for limit in ({"roi": box}, {"mask": PHANTOM.mask("liver", 0, grid=PHANTOM.grid.coarsened(7))}):
@@ -91,7 +109,7 @@ def test_progress_rises_to_one_and_can_cancel(case):
     ("spoil", "message"),
     [
         (lambda image: image * 0, "Frame 1 is blank"),
-        (lambda image: image[1:], "share one grid"),
+        (lambda image: image[:, :, 20:21], "Frame 1 has .* not show the same planes"),
         (lambda image: sitk.Sqrt(sitk.Cast(image, sitk.sitkFloat32) - 5), "Frame 1 has .* NaN"),
         (lambda image: sitk.Compose(image, image), "one real number"),
     ],
@@ -103,7 +121,7 @@ def test_a_bad_frame_is_named(pair, spoil, message):
 
 def test_bad_options_are_refused(pair):
     for frames, options, message in [
-        (pair[:1], {}, "at least 2"),
+        (pair[:1], {}, "at least 2.* --time-axis N, time_axis=N .* Time axis in the panel"),
         (pair, {"reference": 2}, "only 0 to 1"),
         (pair, {"roi": [[900] * 3, [950] * 3]}, "covers none"),
     ]:
