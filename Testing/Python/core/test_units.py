@@ -17,7 +17,7 @@ def scaled(image, factor):
 @pytest.mark.parametrize(("factor", "unit"), [(0.001, "in metres"), (1000, "in micrometres")])
 def test_every_job_names_the_unit(case, model, factor, unit):
     volumes = rmm.Series([scaled(image, factor) for image in case.series[:4]], range(4))
-    slices = rmm.Series([scaled(case.navigator(time), factor) for time in range(40)], range(40))
+    slices = rmm.Series([scaled(case.navigator(31), factor)] * 40, range(40))
     for job in (
         lambda: rmm.register(volumes),
         lambda: rmm.register(slices, 0),

@@ -249,7 +249,7 @@ def test_a_client_on_the_cpp_library_gets_positions_and_the_alarm(case, model, t
     slices = np.array([*(array(case.navigator(time)) for time in times), np.zeros(grid.shape)], "<f4")
     grid = grid.with_last_axis(grid.plane_axis)
     matrix = RAS[:3, None] * np.c_[grid.index_to_point[:3, :3], grid.centre]
-    with serving(case, model) as server:
+    with serving(case, model, record := io.StringIO()) as server:
         line = map(str, [program, server.port, *grid.size[:2], *matrix.T.ravel()])
         said = subprocess.run(list(line), input=slices.tobytes(), capture_output=True, check=True, timeout=60).stdout
     *positions, alarm = said.decode().splitlines()
@@ -258,3 +258,4 @@ def test_a_client_on_the_cpp_library_gets_positions_and_the_alarm(case, model, t
         assert name == "Target"
         assert distances(np.array(position, float) * RAS[:3], case.phantom.lesion(time)) < 1.5
     assert alarm.startswith("Status not applicable")
+    assert np.all(np.diff([float(row["time"]) for row in csv.DictReader(record.getvalue().splitlines())]) > 0)
