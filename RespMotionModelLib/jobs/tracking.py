@@ -52,7 +52,7 @@ def track(
         raise RespMotionError("Give a target whose position to predict, or leave out the prediction.")
     if chosen.slice is not None:
         slices = _one_plane(slices, chosen.slice)
-    elif slices.grid.plane_axis is None:
+    elif slices.grid.gap_axis is None:
         raise RespMotionError(
             f"The frames are volumes of {slices.grid}. Give slices, or pick one of each with --slice."
         )
@@ -89,7 +89,7 @@ def target_outlines(model: MotionModel, track: Track, slices: Series, target: La
 
 
 def _one_plane(series: Series, index: int) -> Series:
-    axis = 2 if series.grid.plane_axis is None else series.grid.plane_axis
+    axis = 2 if series.grid.gap_axis is None else series.grid.gap_axis
     index = checked_frame(index, series.grid.size[axis], "slice")
     cut = tuple(slice(index, index + 1) if other == axis else slice(None) for other in range(3))
     return Series.on_demand(lambda frame: series[frame][cut], len(series), *series.timing)

@@ -13,6 +13,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
+from ..core.coverage import completed
 from ..core.deformation import Deformation
 from ..core.grid import Array
 from ..core.motion import Motion
@@ -108,7 +109,7 @@ def motion_of(sequence: Node) -> Motion:
         grid,
         series[reference],
         reference,
-        series=series,
+        series=completed(series, series[reference], fields, grid),
         region=region,
         **unpack_history(sequence.GetAttribute(PREFIX + "History")),
     )

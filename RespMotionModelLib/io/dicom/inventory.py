@@ -11,6 +11,7 @@ from pydicom import config, uid
 from ...core.progress import Progress, reporting
 from ...errors import RespMotionError
 from ..images import MOST_COMPRESSION
+from ..other_formats import other_format
 from .headers import PARSING_ERRORS, PIXEL_MODULE, Header, read_header
 from .slices import Slice, slices_in
 
@@ -26,20 +27,6 @@ _PLAIN = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVR
 _IDENTITY = ("SOPInstanceUID", "SeriesInstanceUID", "InstanceNumber", "ImagePositionPatient", "AcquisitionTime")
 """What a copy shares with its original. The first would do, but some anonymisers give every file one UID."""
 _BLANK_START = 512  # bytes; DICOM has its prefix before that
-_OTHER_FORMS = {
-    ending: name
-    for name, endings in {
-        "an archive, which must be unpacked first": ".zip .tar .tgz .gz .7z .rar .mrb",
-        "Philips PAR/REC, which dcm2niix converts": ".par .rec",
-        "ECAT, which dcm2niix converts": ".v",
-        "Analyze or a NIfTI pair, which must be saved as .nii": ".hdr .img",
-        "Interfile, which is not read": ".hv .hs .h33 .i33",
-        "MINC, which is not read": ".mnc",
-        "MATLAB, NumPy or HDF5 data, with no place in the patient": ".mat .npy .npz .h5 .hdf5",
-        "a picture or a video, with no place in the patient": ".png .jpg .jpeg .tif .tiff .gif .bmp .avi .mp4 .mov",
-    }.items()
-    for ending in endings.split()
-}
 
 
 @dataclass
@@ -94,7 +81,7 @@ def _slices_of(path: Path, inventory: Inventory) -> list[Slice]:
         with path.open("rb") as file:
             if not file.read(_BLANK_START).strip(b"\0"):
                 raise ValueError("empty, or only zeros")
-        raise RespMotionError(_OTHER_FORMS.get(path.suffix.lower(), "not DICOM"))
+        raise RespMotionError(other_format(path) or "not DICOM")
     sop_class = uid.UID(header.tags.get("SOPClassUID") or header.tags.get("MediaStorageSOPClassUID", ""))
     if not sop_class:
         raise ValueError(header.damage or "it names no SOP class")

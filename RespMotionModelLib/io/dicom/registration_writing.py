@@ -36,7 +36,7 @@ def write_dicom_registrations(motion: Motion, folder: PathLike, *, like: PathLik
 
     Args:
         motion: The motion of the frames.
-        folder: Where to write the files, from `registration000.dcm` on.
+        folder: Where to write the files, from `registration000.dcm` on. Earlier ones there are replaced.
         like: The DICOM folder of the frames, or a file in it. Each object refers to its frame's images there. Other
             images give only the patient, the study and the frame of reference.
 
@@ -50,7 +50,7 @@ def write_dicom_registrations(motion: Motion, folder: PathLike, *, like: PathLik
         "FrameOfReferenceTransformationMatrix": decimals(np.eye(4)),
         "FrameOfReferenceTransformationMatrixType": "RIGID",
     }
-    with whole_files(folder) as scratch:
+    with whole_files(folder, inputs=[like]) as scratch:
         for frame, field in enumerate(motion.fields):
             label = f"Frame {motion.reference_index} to frame {frame}"
             dataset = study.new_series(DeformableSpatialRegistrationStorage, "REG", label, _FIRST_NUMBER + frame)

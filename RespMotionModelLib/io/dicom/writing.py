@@ -55,7 +55,8 @@ def write_dicom_series(
 
     Args:
         series: Frames on one grid, such as the phases of one breath, or a single image. Their times are kept.
-        folder: Where to write. Each frame gets a folder of its own, from `phase00` on.
+        folder: Where to write. Each frame gets a folder of its own, from `phase00` on. An earlier export of
+            this kind there is replaced.
         like: A DICOM file or folder of the source images, for the patient, study, modality and frame of reference.
         name: What the images are, for their description. None takes what an image of ours says that it is.
         progress: Called with the fraction done and a message. Return False to cancel.
@@ -67,7 +68,7 @@ def write_dicom_series(
     """
     study, count = Study.of(like), len(series)
     scale = Scale.for_all(map(series.checked, range(count)))
-    with whole_files(folder) as scratch:
+    with whole_files(folder, inputs=[like]) as scratch:
         if count == 1:
             write_volume(series[0], scratch / "phase00", study, name)
             return
