@@ -43,7 +43,8 @@ if TYPE_CHECKING:
         write_fields as write_fields,
     )
     from .io.images import read_image as read_image, write_image as write_image
-    from .io.landmarks import read_landmarks as read_landmarks
+    from .io.labels import read_labels as read_labels
+    from .io.landmarks import read_landmark_sets as read_landmark_sets, read_landmarks as read_landmarks
     from .io.motion import load_motion as load_motion, save_motion as save_motion
     from .io.series import read_series as read_series, write_series as write_series
     from .jobs.comparison import Comparison as Comparison, compare_segments as compare_segments

@@ -33,10 +33,12 @@ class Trace:
             seconds.ndim != 1
             or seconds.shape != signal.shape
             or len(seconds) < 2
-            or not np.isfinite([seconds, signal]).all()
+            or not (np.isfinite(seconds) & np.isfinite(signal)).all()
         ):
             raise RespMotionError("Expected a trace of two or more finite times, with one finite value for each.")
-        self.times, first = np.unique(seconds, return_index=True)
+        rising = np.all(seconds[1:] > seconds[:-1])  # sorting takes several copies of a long trace
+        first = np.ones(len(seconds), bool) if rising else np.unique(seconds, return_index=True)[1]
+        self.times: Array = seconds[first]
         self.values: Array = signal[first]
 
     def __repr__(self) -> str:

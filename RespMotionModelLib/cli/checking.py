@@ -8,13 +8,12 @@ import numpy as np
 from ..core.progress import Progress, portion
 from ..core.series import checked_frame
 from ..io.atomic import whole_files
-from ..io.images import read_image
-from ..io.landmarks import read_landmarks
+from ..io.labels import read_mask, read_masks
+from ..io.landmarks import read_landmark_sets
 from ..io.motion import load_motion
-from ..io.series import read_series
 from ..io.tables import write_table
 from ..jobs.comparison import compare_segments
-from ..options import ValidateOptions
+from ..options import LandmarkOptions, ValidateOptions
 from ..validation import leave_one_out
 from ..validation.checks import Check, summary
 from ..validation.review import review_registration
@@ -49,10 +48,12 @@ def review(arguments: Arguments, progress: Progress | None) -> Figures:
 def _evidence(arguments: Arguments, masks: str) -> dict[str, Any]:
     """The user's landmarks, and the masks in the argument of this name."""
     frames, unwanted = arguments.peek("frames") or slice(None), arguments.peek("leave_out") or ()
-    return {
-        "masks": read_series(arguments.take(masks))[frames].without(unwanted) if masks in arguments else None,
-        "landmarks": [read_landmarks(file) for file in arguments.take("landmarks", [])] or None,
-    }
+    given: dict[str, Any] = {}
+    if masks in arguments:
+        given["masks"] = read_masks(arguments.take(masks), arguments.take("label"))[frames].without(unwanted)
+    if "landmarks" in arguments:
+        given["landmarks"] = read_landmark_sets(arguments.take("landmarks"), **arguments.options(LandmarkOptions))
+    return given
 
 
 def _figures_of(check: Check) -> Figures:
@@ -89,7 +90,9 @@ def validate(arguments: Arguments, progress: Progress | None) -> Figures:
 
 
 def compare(arguments: Arguments, _progress: Progress | None) -> Figures:
-    first, second, deformation = read_image(arguments.take("first")), read_image(arguments.take("second")), None
+    label, deformation = arguments.take("label"), None
+    first = read_mask(arguments.take("first"), label)
+    second = read_mask(arguments.take("second"), arguments.take("second_label", label))
     if "motion" in arguments:
         motion = load_motion(arguments.take("motion"))
         deformation = motion[checked_frame(arguments.take("frame"), len(motion), "--frame of the second mask")]

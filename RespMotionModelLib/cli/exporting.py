@@ -14,7 +14,8 @@ from ..core.targets import distinct
 from ..errors import RespMotionError
 from ..io.atomic import whole_files
 from ..io.fields import write_fields
-from ..io.images import read_image, write_image
+from ..io.images import write_image
+from ..io.labels import stored_labels
 from ..io.series import read_series, write_series
 from ..io.tables import write_table
 from ..jobs.planning import carry_contours, follow_targets, trajectory_table
@@ -75,14 +76,14 @@ def _fields(arguments: Arguments, _what: str) -> Writer:
 
 
 def _contours(arguments: Arguments, what: str) -> Writer:
-    labels, options = read_image(_needed(arguments, "labels", what)), arguments.options(TargetOptions)
+    labels, options = stored_labels(_needed(arguments, "labels", what)), arguments.options(TargetOptions)
     return lambda motion, folder, _: write_series(
         carry_contours(motion, labels, **options), folder / "contours.seq.nrrd"
     )
 
 
 def _itv(arguments: Arguments, what: str) -> Writer:
-    labels, options = read_image(_needed(arguments, "labels", what)), arguments.options(TargetOptions)
+    labels, options = stored_labels(_needed(arguments, "labels", what)), arguments.options(TargetOptions)
     ending = _ending(arguments)
 
     def write(motion: Motion, folder: Path, progress: Progress | None) -> Figures:

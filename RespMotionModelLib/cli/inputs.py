@@ -19,6 +19,7 @@ from ..errors import RespMotionError
 from ..io.archive import archive_kind
 from ..io.fields import read_motion
 from ..io.images import read_image
+from ..io.labels import read_mask, stored_labels
 from ..io.motion import load_motion
 from ..io.series import read_series
 from ..jobs.registration import register
@@ -57,10 +58,18 @@ def motion_from(arguments: Arguments) -> Callable[[Progress | None], Motion]:
     if folder := arguments.take("fields"):
         reference, conventions = arguments.take("reference"), arguments.options(ImportOptions)
         return lambda _: read_motion(folder, series(), reference, **conventions)
-    mask, roi, options = image_from(arguments, "mask"), arguments.take("roi"), arguments.options(RegisterOptions)
+    mask, roi, options = _mask_from(arguments), arguments.take("roi"), arguments.options(RegisterOptions)
     return lambda progress: register(
         series(), mask=mask, roi=roi and np.reshape(roi, (2, 3)), progress=progress, **options
     )
+
+
+def _mask_from(arguments: Arguments) -> sitk.Image | None:
+    """--label names a segment of --mask only where no other file has a claim to it."""
+    if "mask" not in arguments:
+        return None
+    name = "mask_label" if "mask_label" in arguments or "labels" in arguments else "label"
+    return read_mask(arguments.take("mask"), arguments.take(name))
 
 
 def image_from(arguments: Arguments, name: str) -> sitk.Image | None:
@@ -69,7 +78,7 @@ def image_from(arguments: Arguments, name: str) -> sitk.Image | None:
 
 def target_from(arguments: Arguments) -> Target | None:
     """--labels or else --target, so that the second is refused beside the first."""
-    return image_from(arguments, "labels") if "labels" in arguments else arguments.take("target")
+    return stored_labels(arguments.take("labels")) if "labels" in arguments else arguments.take("target")
 
 
 def trace_from(arguments: Arguments) -> Trace | None:

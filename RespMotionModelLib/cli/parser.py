@@ -36,17 +36,27 @@ class _Command(ArgumentParser):
 
     def motion(self, name: str = "INPUT", meaning: str = _SERIES) -> None:
         self.series(name, meaning)
-        self.path("--mask", "FILE", "match only within this label image of the reference")
+        self.path("--mask", "FILE", "match only within this label image or .seg.nrrd of the reference")
+        self.add_argument(
+            "--mask-label", metavar="NAME", help="the name or value of one label of --mask (default: all)"
+        )
         self.add_argument("--roi", type=float, nargs=6, metavar=_LPS * 2, help="match only within this box, in mm")
-        self.path("--fields", "FOLDER", "ITK displacement fields to use, in place of registering")
+        self.path("--fields", "FOLDER", "fields or DICOM registrations to use, in place of registering")
         add_options(self, options.RegisterOptions, options.ImportOptions)
 
     def target(self, purpose: str) -> None:
         self.add_argument("--target", type=float, nargs=3, metavar=_LPS, help=f"a point {purpose}, in mm")
-        self.path("--labels", "FILE", "a label image, in place of that point")
+        self.path("--labels", "FILE", "a label image or .seg.nrrd, in place of that point")
+
+    def label(self, files: str) -> None:
+        self.add_argument("--label", metavar="NAME", help=f"the name or value of one label of {files} (default: all)")
+
+    def landmarks(self) -> None:
+        self.path("--landmarks", "FILE", "a CSV or markups file for each frame", nargs="+")
+        add_options(self, options.LandmarkOptions)
 
     def trace(self) -> None:
-        self.path("--trace", "FILE", "a breathing trace (.vxp or CSV) to use as the surrogate")
+        self.path("--trace", "FILE", "a breathing trace (.vxp, CSV, or a DICOM file or folder) to use as the surrogate")
         add_options(self, options.TraceOptions)
 
 
@@ -99,11 +109,13 @@ def _info(command: _Command) -> None:
 def _register(command: _Command) -> None:
     command.writes("FILE", "the motion file")
     command.motion()
+    command.label("--mask")
 
 
 def _build(command: _Command) -> None:
     command.writes("FILE", "the model file")
     command.motion(meaning=f"{_SERIES}; or a motion file")
+    command.label("--mask")
     command.path("--update", "MODEL", "add the volumes to this model, and register only them")
     add_options(command, options.ModelOptions)
 
@@ -122,16 +134,18 @@ def _validate(command: _Command) -> None:
     command.writes("FOLDER", "for the HTML and CSV files")
     command.motion()
     command.trace()
-    command.path("--landmarks", "FILE", "a CSV or markups file for each frame", nargs="+")
+    command.landmarks()
     command.path("--lung-masks", "SERIES", "a mask for each frame, in place of the automatic ones")
+    command.label("--lung-masks, or else of --mask")
     add_options(command, options.ValidateOptions)
 
 
 def _review(command: _Command) -> None:
     command.writes("FOLDER", "for the HTML and CSV files")
     command.motion()
-    command.path("--landmarks", "FILE", "a CSV or markups file for each frame", nargs="+")
+    command.landmarks()
     command.path("--masks", "SERIES", "a mask of one structure for each frame")
+    command.label("--masks, or else of --mask")
     command.add_argument("--target", type=float, nargs=3, metavar=_LPS, help="a point to show overlays at, in mm")
 
 
@@ -139,6 +153,8 @@ def _compare(command: _Command) -> None:
     command.writes("FILE", "also write the figures as JSON", default=None)
     command.path("first", "FIRST", "a mask; of the reference, with --motion")
     command.path("second", "SECOND", "the mask to compare it with")
+    command.label("each file")
+    command.add_argument("--second-label", metavar="NAME", help="that of the second file, if it is another")
     command.path("--motion", "FILE", "a motion file, to carry the first mask by")
     command.add_argument("--frame", type=int, metavar="N", help="the frame of that motion which the second is of")
 

@@ -49,10 +49,11 @@ def sort(arguments: Arguments, progress: Progress | None) -> Figures:
 
 def _peaks(path: Path, timed: bool) -> Array:
     sheet = Sheet(path)
-    if (column := sheet.find(peak_column(timed)) if sheet.names else 0) is None:
+    unnamed = 0 if sheet.width == 1 and not sheet.names else None
+    if (column := sheet.find(f"{peak_column(timed)}(_s)?") if sheet.names else unnamed) is None:
         raise RespMotionError(
             f"Expected a column '{peak_column(timed)}' in {path}, since the slices have {'' if timed else 'no '}times, "
-            f"and found: {', '.join(sheet.heads)}."
+            f"and found: {', '.join(sheet.heads) or 'no names'}."
         )
     sheet.require_unit(column, "s")
     return sheet.numbers(column)

@@ -1,6 +1,7 @@
 """`respmotion track` and `correct`."""
 
 import time
+from collections.abc import Mapping
 
 import numpy as np
 import SimpleITK as sitk
@@ -34,8 +35,8 @@ def track(arguments: Arguments, progress: Progress | None) -> Figures:
     result = tracking.track(model, series, target=target, progress=progress, **options)
     seconds = time.perf_counter() - start
     outlines = None
-    if outlined or (report and isinstance(target, sitk.Image)):
-        if not isinstance(target, sitk.Image):
+    if outlined or (report and isinstance(target, sitk.Image | Mapping)):
+        if not isinstance(target, sitk.Image | Mapping):
             raise RespMotionError("To write outlines, give --labels.")
         aim = {name: options.get(name) for name in ("drawn_on", "label")}
         outlines = tracking.target_outlines(model, result, series, target, **aim)

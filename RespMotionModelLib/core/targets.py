@@ -1,9 +1,10 @@
 """Targets: points, or labels that each keep their name."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -21,8 +22,10 @@ Labels: TypeAlias = sitk.Image | Mapping[str, sitk.Image]
 Target: TypeAlias = ArrayLike | Labels
 """A point, points, or labels."""
 
+_EMPTY = "The target is empty. Draw it, or choose another."
 _MOST_OUTSIDE = 5.0  # mm
 _MOST_LABELS = 500
+_MOST_MASK_BYTES = 4 * 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,23 +42,34 @@ class Structure:
         return self.points[thinned(np.arange(len(self.points)), count)]
 
 
+class _Label(NamedTuple):
+    """`places` index the flattened voxels of `grid`."""
+
+    name: str
+    value: np.generic
+    grid: Grid
+    places: Array
+
+    def structure(self) -> Structure:
+        indices = np.transpose(np.unravel_index(self.places, self.grid.shape)[::-1])
+        return Structure(self.name, self.grid.points_at(indices), self.grid, self.value)
+
+    def mask(self) -> sitk.Image:
+        inside = np.zeros(self.grid.count, np.uint8)
+        inside[self.places] = 1
+        return self.grid.image(inside.reshape(self.grid.shape))
+
+
 def structures(target: Target, volume: Grid, label: str | int | None = None) -> list[Structure]:
     """Each structure of a target, or just the one that `label` names. Each must reach into the volume."""
-    if isinstance(target, sitk.Image):
-        found = _labels_in(target)
-    elif isinstance(target, Mapping):
-        found = [each for name, mask in target.items() for each in _labels_in(mask != 0, name)]
+    if isinstance(target, sitk.Image | Mapping):
+        found = [each.structure() for each in _labels_of(target, label)]
     else:
         found = [Structure("target", as_points(target).reshape(-1, 3))]
-    if not found or len(found[0].points) == 0:
-        raise RespMotionError("The target is empty. Draw it, or choose another.")
-    if label is not None:
-        names, wanted = _names(found), str(label).strip().casefold()
-        found = [each for each in found if each.name.casefold() == wanted] or [
-            each for each in found if isinstance(target, sitk.Image) and f"{each.value:.0f}" == wanted
-        ]
-        if len(found) != 1:
-            raise RespMotionError(f"Found {len(found)} labels called '{label}'. The target holds: {names}.")
+        if len(found[0].points) == 0:
+            raise RespMotionError(_EMPTY)
+        if label is not None and str(label).strip().casefold() != "target":
+            raise RespMotionError(f"Found 0 labels called '{label}'. The target holds: target.")
     for each in found:
         if volume.distance_outside(each.sample(50_000)).min() > _MOST_OUTSIDE:
             raise RespMotionError(
@@ -74,6 +88,30 @@ def one_structure(target: Target, volume: Grid, label: str | int | None = None) 
             "Pick one with --label, label=, or Label in the panel."
         )
     return found[0]
+
+
+def masks_by_name(labels: Labels, label: str | int | None = None) -> dict[str, sitk.Image]:
+    """A mask of each label, or just of the one that `label` names."""
+    found = _labels_of(labels, label)
+    if (size := sum(each.grid.count for each in found)) > _MOST_MASK_BYTES:
+        raise RespMotionError(
+            f"Masks of all {len(found)} labels would take {size / 1e9:.0f} GB, and the limit is "
+            f"{_MOST_MASK_BYTES / 1e9:.0f}. Pick one with label=: {_names(found)}."
+        )
+    return {each.name: each.mask() for each in found}
+
+
+def one_mask(labels: Labels, label: str | None = None) -> sitk.Image:
+    """The label that `label` names, or else all together. A plain mask has no names, and so answers to any."""
+    if isinstance(labels, sitk.Image) and labels.GetNumberOfComponentsPerPixel() == 1:
+        if label is None:
+            return labels
+        if not label.strip().isdecimal() and not _segment_names(labels) and len(_labels_in(labels)) == 1:
+            return labels
+    found = _labels_of(labels, label)
+    if not all(each.grid.matches(found[0].grid) for each in found):
+        raise RespMotionError(f"The labels lie on different grids. Pick one with --label: {_names(found)}.")
+    return found[0]._replace(places=np.concatenate([each.places for each in found])).mask()
 
 
 def drawn_frame(drawn_on: int | None, registration: RegisterOptions, reference: int, count: int) -> int:
@@ -96,24 +134,49 @@ def distinct(names: Iterable[str]) -> Iterator[str]:
         yield fresh
 
 
-def _names(found: list[Structure]) -> str:
+def _names(found: list[Structure] | list[_Label]) -> str:
     return ", ".join(each.name for each in found[:20]) + ", ..." * (len(found) > 20)
 
 
-def _labels_in(image: sitk.Image, name: str | None = None) -> list[Structure]:
+def _labels_of(labels: Labels, label: str | int | None) -> list[_Label]:
+    """Those that are not empty, or the one that `label` names."""
+    is_image = isinstance(labels, sitk.Image)
+    if isinstance(labels, sitk.Image):
+        found = _labels_in(labels)
+    else:
+        found = [each for name, mask in labels.items() for each in _labels_in(mask != 0, name)]
+    if not found:
+        raise RespMotionError(_EMPTY)
+    if label is None:
+        return found
+    wanted = str(label).strip().casefold()
+    picked = [each for each in found if each.name.casefold() == wanted] or [
+        each for each in found if is_image and f"{each.value:.0f}" == wanted
+    ]
+    if len(picked) != 1:
+        raise RespMotionError(f"Found {len(picked)} labels called '{label}'. The target holds: {_names(found)}.")
+    return picked
+
+
+def _segment_names(image: sitk.Image) -> dict[tuple[str, str], str]:
+    """The names in a `.seg.nrrd` header, by layer and value. Before Slicer 4.11, segment n was 1 in layer n."""
+    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
+    numbers = [found[1] for key in header if (found := re.fullmatch(r"Segment(\d+)_Name", key))]
+    return {
+        (header.get(f"Segment{n}_Layer", n), header.get(f"Segment{n}_LabelValue", "1")): header[f"Segment{n}_Name"]
+        for n in numbers
+    }
+
+
+def _labels_in(image: sitk.Image, name: str | None = None) -> list[_Label]:
     """Every label of an image. Slicer keeps segments that overlap in layers, which ITK reads as components."""
-    grid, header = Grid.of(image), {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    segments = [key.removesuffix("Name") for key in header if key.startswith("Segment") and key.endswith("_Name")]
-    names = {(header.get(f"{key}Layer"), header.get(f"{key}LabelValue")): header[f"{key}Name"] for key in segments}
+    grid, names = Grid.of(image), _segment_names(image)
     layers = sitk.GetArrayViewFromImage(image).reshape(grid.count, -1).T
     if len(layers) > 1 and not names:
         raise RespMotionError(f"The label image has {len(layers)} values a voxel. Expected one, or a .seg.nrrd file.")
     found = [(layer, *each) for layer, voxels in enumerate(layers) for each in _places_by_value(voxels)]
     titles = distinct(name or names.get((str(layer), f"{value:.0f}"), f"{value:.0f}") for layer, value, _ in found)
-    return [
-        Structure(title, grid.points_at(np.transpose(np.unravel_index(places, grid.shape)[::-1])), grid, value)
-        for title, (_, value, places) in zip(titles, found, strict=True)
-    ]
+    return [_Label(title, value, grid, places) for title, (_, value, places) in zip(titles, found, strict=True)]
 
 
 def _places_by_value(flat: Array) -> Iterator[tuple[np.generic, Array]]:

@@ -75,7 +75,10 @@ _TRACE = (
         _ours("vtkMRMLTableNode", "Trace"),
         "A belt's or a marker's breathing signal.",
         "None: use the images",
-        (Button("load_trace", "File", "Load a .vxp or CSV breathing trace."),),
+        (
+            Button("load_trace", "File", "Load a .vxp, CSV or DICOM breathing trace."),
+            Button("load_trace_folder", "Folder", "Load the respiratory waveform of a DICOM folder."),
+        ),
     ),
     Values(options.TraceOptions),
 )
@@ -101,7 +104,10 @@ _REGISTRATION = Group(
         "Use another tool's fields",
         Values(options.ImportOptions),
         Button(
-            "load_fields", "Load fields...", "Take a folder of fields as the motion. Set Reference first.", ("volumes",)
+            "load_fields",
+            "Load fields...",
+            "Take a folder of fields or DICOM registrations as the motion. Set Reference first.",
+            ("volumes",),
         ),
     ),
 )
@@ -296,6 +302,7 @@ _VALIDATION: Controls = (
             "The same landmarks in every frame.",
             buttons=(Button("load_landmarks", "Files", "Load a CSV or markups file for each frame."),),
         ),
+        Values(options.LandmarkOptions),
         Values(_PanelOptions, "reports"),
     ),
     _REGISTRATION,

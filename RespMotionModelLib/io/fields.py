@@ -16,11 +16,11 @@ from ..core.motion import Motion
 from ..core.on_demand import OnDemand
 from ..core.progress import Progress, reporting
 from ..core.series import Series, checked_frame
-from ..errors import RespMotionError, require_choice
-from ..options import Direction, ExportOptions, ImportOptions, Space
+from ..errors import RespMotionError
+from ..options import Direction, ExportOptions, FieldSpace, ImportOptions
 from .atomic import PathLike, whole_files
-from .images import IMAGE_ENDINGS, ImageEnding, ImageFile, itk_errors, write_image
-from .landmarks import TO_LPS
+from .field_files import TRANSFORM_ENDINGS, read_field, read_transform
+from .images import IMAGE_ENDINGS, ImageEnding, write_image
 from .listing import files_in
 
 _NODE_SPACING = 4.0  # mm
@@ -68,63 +68,27 @@ def motion_from_fields(
     return Motion(result, nodes, series[reference], reference, series=series)
 
 
-def read_field(path: PathLike, grid: Grid, *, space: Space | None = None, positions: bool = False) -> sitk.Image:
-    """A field file as an ITK displacement field. An ITK transform (`.h5`, `.tfm`) is sampled over `grid`.
-
-    ITK, transformix and NiftyReg files state their convention. For a NIfTI file without the vector intent, `space`
-    says whether it is "lps" or "ras". `positions=True` is for vectors that are places rather than displacements.
-    """
-    if Path(path).suffix.lower() in (".h5", ".tfm"):
-        nodes = grid.coarsened(_NODE_SPACING)
-        with itk_errors(f"read {path}", "Expected an ITK transform."):
-            transform = sitk.ReadTransform(str(path))
-            return sitk.TransformToDisplacementField(
-                transform, sitk.sitkVectorFloat64, nodes.size, nodes.origin, nodes.spacing, nodes.direction
-            )
-    file = ImageFile(path)
-    file.unpack()
-    image = file.read()
-    vectors, dimension = sitk.GetArrayFromImage(image), image.GetDimension()
-    if file.field("intent_name") == "NREG_TRANS":
-        if float(file.field("intent_p1")) not in (0, 1):
-            raise RespMotionError(
-                f"{path} is a NiftyReg spline or velocity. Make a field of it with reg_transform -disp."
-            )
-        space, positions = "ras", float(file.field("intent_p1")) == 0
-    elif dimension == 3:
-        space = space or "lps"
-    else:
-        vectors = np.moveaxis(vectors.reshape(-1, *vectors.shape[-3:]), 0, -1)
-    if vectors.shape[3:] != (3,) or space is None:
-        raise RespMotionError(
-            f"{path} is not marked as 3-D vectors. If it holds them, say whether LPS or RAS (--fields-space)."
-        )
-    require_choice("space", space, TO_LPS)
-    direction = np.reshape(image.GetDirection(), (dimension, dimension))[:3, :3]
-    own = Grid(image.GetSize()[:3], image.GetSpacing()[:3], image.GetOrigin()[:3], tuple(direction.ravel()))
-    return own.image(vectors * TO_LPS[space] - (own.points() if positions else 0))
-
-
 def read_motion(
     folder: PathLike,
     series: Series,
     reference: int,
     *,
     maps: Direction | None = None,
-    space: Space | None = None,
+    space: FieldSpace | None = None,
     positions: bool = ImportOptions.positions,
 ) -> Motion:
-    """Read a motion from a folder of another tool's fields or ITK transforms (`.h5`, `.tfm`).
+    """Read a motion from another tool's fields, ITK transforms (`.h5`, `.tfm`) or DICOM deformable registrations.
 
-    ITK, transformix and NiftyReg files state their convention; `space` and `positions` are for those that do not.
+    Files from ITK, transformix, NiftyReg and Slicer state their convention; `space` and `positions` are for the rest.
 
     Args:
-        folder: Holds a file for each frame, or for each but the reference, in natural order: 2 before 10.
+        folder: Holds a file for each frame, or for each but the reference, in natural order: 2 before 10. DICOM
+            registrations go by the phases in their descriptions, if they name any. For two frames, it may be one file.
         series: The frames that were registered.
         reference: The index of the reference frame.
         maps: Required. "reference-to-frame" if the reference was the fixed image, and else "frame-to-reference".
-        space: Whether the vectors are "lps" or "ras", for a NIfTI file without the vector intent.
-        positions: True if the vectors are places in mm rather than displacements.
+        space: What an image file's stored vectors are: mm in "lps" or "ras", or "voxels" along its own i, j and k.
+        positions: True if the vectors are places rather than displacements.
 
     Returns:
         The motion, with the series as its frames.
@@ -134,8 +98,20 @@ def read_motion(
             `motion_from_fields` refuses the fields.
     """
     ImportOptions(maps, space, positions)
-    files = files_in(Path(folder), (*IMAGE_ENDINGS, ".h5", ".tfm"))
-    fields = OnDemand(lambda index: read_field(files[index], series.grid, space=space, positions=positions), len(files))
+    path, endings = Path(folder), (*IMAGE_ENDINGS, *TRANSFORM_ENDINGS)
+
+    def read(file: Path) -> sitk.Image:
+        if file.suffix.lower() in TRANSFORM_ENDINGS:
+            return read_transform(file, series.grid.coarsened(_NODE_SPACING))
+        return read_field(file, series.grid, space=space, positions=positions)
+
+    if files := [path] if path.is_file() and path.name.lower().endswith(endings) else files_in(path, endings):
+        fields = OnDemand(lambda index: read(files[index]), len(files))
+    else:
+        from .dicom.registrations import read_registration, registration_files  # pydicom takes a while to load
+
+        files = registration_files(path)
+        fields = OnDemand(lambda index: read_registration(files[index]), len(files))
     return motion_from_fields(fields, series, reference, maps=maps)
 
 

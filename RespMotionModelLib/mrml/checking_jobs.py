@@ -11,15 +11,16 @@ from ..core.progress import Progress
 from ..core.series import checked_frame
 from ..core.targets import structures
 from ..io.atomic import PathLike
-from ..io.landmarks import read_landmarks
+from ..io.landmarks import paired, read_landmark_sets
 from ..jobs.comparison import compare_segments
+from ..options import Space
 from ..validation.checks import Check
 from ..validation.leave_one_out import MEASURES, validate
 from ..validation.lungs import segment_lungs
 from ..validation.review import review_registration
 from .jobs import Jobs, job
 from .nodes import PREFIX, Node
-from .regions import Region, mask_of, target_of
+from .regions import Region, mask_of, points_of, target_of
 from .segments import add_segmentation
 from .surfaces import add_distance_surface
 from .tables import add_table, columns_of, with_trace
@@ -53,13 +54,14 @@ class CheckingJobs(Jobs):
         return add_table(self.scene, columns, "Segment comparison", surface=surface)
 
     @job
-    def load_landmarks(self, paths: Sequence[PathLike]) -> Node:
-        """A table of landmarks for `validate`, from a file for each frame, in order."""
-        sets = [read_landmarks(path) for path in paths]
+    def load_landmarks(self, paths: Sequence[PathLike], *, space: Space | None = None) -> Node:
+        """A table of landmarks for `validate`, from a file for each frame, in order, as `read_landmark_sets` reads."""
+        sets = [np.empty((0, 3)) if each is None else each for each in read_landmark_sets(paths, space=space)]
         frames = np.repeat(np.arange(len(sets)), list(map(len, sets)))
-        return add_table(
-            self.scene, {"frame": frames, **dict(zip("lps", np.vstack(sets).T, strict=True))}, "Landmarks", "Landmarks"
-        )
+        columns = {"frame": frames, **dict(zip("lps", np.vstack(sets).T, strict=True))}
+        table = add_table(self.scene, columns, "Landmarks", "Landmarks")
+        table.SetAttribute(PREFIX + "Frames", str(len(sets)))
+        return table
 
     @job
     def review_registration(
@@ -101,7 +103,8 @@ class CheckingJobs(Jobs):
 
         `masks` gives lung segments for any of the frames, in place of the automatic ones. `report` is a folder for
         the HTML and CSV files. `surrogate` may be a table from `load_trace`, with its `trace_offset`, and
-        `landmarks` one from `load_landmarks`. The verdict's table is its "RespMotionModel.checks".
+        `landmarks` one from `load_landmarks`, or a list with a markups node or None for each frame. The verdict's table
+        is its "RespMotionModel.checks".
         """
         motion = motion_of(transforms)
         evidence = _evidence(len(motion), masks, options.pop("landmarks", None))
@@ -119,11 +122,15 @@ class CheckingJobs(Jobs):
 
 
 def _evidence(count: int, masks: Mapping[int, Region] | None, landmarks: Any) -> dict[str, Any]:
-    """Masks by frame, and a table of landmarks, as the library takes them."""
+    """Masks by frame, and a table or markups of landmarks, as the library takes them."""
     given = {checked_frame(frame, count, "frame"): mask_of(region) for frame, region in (masks or {}).items()}
     if isinstance(landmarks, vtk.vtkObject):
         frames, *axes = map(columns_of(landmarks).__getitem__, ("frame", *"lps"))
-        landmarks = [np.transpose(axes)[frames == frame] for frame in np.unique(frames)]
+        loaded = landmarks.GetAttribute(PREFIX + "Frames")
+        numbers = range(int(loaded)) if loaded else np.unique(frames)
+        landmarks = [np.transpose(axes)[frames == frame] if frame in frames else None for frame in numbers]
+    elif landmarks is not None and any(isinstance(each, vtk.vtkObject) for each in landmarks):
+        landmarks = paired([None if each is None else points_of(each) for each in landmarks])
     return {"masks": [given.get(frame) for frame in range(count)] if given else None, "landmarks": landmarks}
 
 

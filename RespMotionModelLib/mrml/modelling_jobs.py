@@ -68,9 +68,9 @@ class ModellingJobs(Jobs):
         return known[main.name]
 
     @job
-    def load_trace(self, path: PathLike, *, column: str | None = None) -> Node:
+    def load_trace(self, path: PathLike, *, column: str | None = None, progress: Progress | None = None) -> Node:
         """A table of a trace, on its file's clock. Time stamps that hold a date count from their midnight."""
-        trace = self._run(read_trace, path, column=column)
+        trace = self._run(read_trace, path, column=column, progress=progress)
         columns = {"time": trace.times - whole_days(trace.times[0]), "signal": trace.values}
         return add_table(self.scene, columns, "Trace", "Trace")
 

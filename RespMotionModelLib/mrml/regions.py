@@ -7,6 +7,7 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
+from ..core.grid import Array
 from ..core.targets import Target, distinct
 from ..errors import RespMotionError
 from .nodes import FLIP, Node, require, to_array, to_matrix
@@ -79,13 +80,18 @@ def target_of(target: Region) -> Target:
         return dict(zip(distinct(segmentation.GetSegment(each).GetName() for each in segments), masks, strict=True))
     if not node.IsA("vtkMRMLMarkupsNode") or node.IsA("vtkMRMLMarkupsROINode"):
         return mask_of(node)
-    placed = (n for n in range(node.GetNumberOfControlPoints()) if _is_placed(node, n))
-    points = list(map(placement_of(node).TransformPoint, map(node.GetNthControlPointPosition, placed)))
-    return np.reshape(points, (-1, 3)) * FLIP[:3]
+    points = points_of(node)
+    return points[~np.isnan(points[:, 0])]
 
 
-def _is_placed(markups: Node, index: int) -> bool:
-    return markups.GetNthControlPointPositionStatus(index) == markups.PositionDefined
+def points_of(markups: Node) -> Array:
+    """Every control point in LPS, with NaN for those that are not placed."""
+    require(markups, "vtkMRMLMarkupsNode", "a list of points")
+    points, placement = np.full((markups.GetNumberOfControlPoints(), 3), np.nan), placement_of(markups)
+    for index, point in enumerate(points):
+        if markups.GetNthControlPointPositionStatus(index) == markups.PositionDefined:
+            point[:] = placement.TransformPoint(markups.GetNthControlPointPosition(index))
+    return points * FLIP[:3]
 
 
 def rides(target: Region) -> bool:

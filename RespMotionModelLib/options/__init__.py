@@ -19,6 +19,7 @@ Bins = Literal["phase", "amplitude"]
 Method = Literal["slabs", "polynomial"]
 Direction = Literal["reference-to-frame", "frame-to-reference"]
 Space = Literal["lps", "ras"]
+FieldSpace = Literal["lps", "ras", "voxels"]
 
 MOST_MODES = 20
 """Modes that a model keeps. Those beyond the ones in use let it take in new frames without the old ones."""
@@ -42,13 +43,22 @@ class ReadOptions(Options):
 
 @dataclass(frozen=True)
 class TraceOptions(Options):
-    column: str | None = option(None, "The trace's signal column", automatic="the only one", alias="trace_column")
+    column: str | None = option(
+        None, "The trace's signal column or channel", automatic="the only one", alias="trace_column"
+    )
     offset: float | None = option(
         None,
         "What to add to the trace's times to get the frames'",
         unit="s",
         automatic="asked for if needed",
         alias="trace_offset",
+    )
+
+
+@dataclass(frozen=True)
+class LandmarkOptions(Options):
+    space: Space | None = option(
+        None, "The axes of landmarks in columns x, y, z", automatic="from the files", alias="landmarks_space"
     )
 
 
@@ -66,7 +76,9 @@ class ImportOptions(Options):
     maps: Direction | None = option(
         None, "Which way another tool's fields move points", automatic="not stated", alias="fields_map"
     )
-    space: Space | None = option(None, "The axes of their vectors", automatic="from the files", alias="fields_space")
+    space: FieldSpace | None = option(
+        None, "What their vectors are: mm in LPS or RAS, or voxels", automatic="from the files", alias="fields_space"
+    )
     positions: bool = option(False, "They hold places, not displacements", alias="fields_are_positions")
 
 

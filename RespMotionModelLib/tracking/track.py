@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +21,8 @@ from .state import State
 _FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 _FLAG_COLUMNS = ("applicable", "seen", "beam_on")
 _CLOCK = "clock_start"
+_NUMBER_COLUMNS = re.compile(rf"time|{_CLOCK}|weight_\d+|(drift|target|shift)_[lps]|target_radius")
+_COLUMNS_WITH_GAPS = re.compile(r"ncc|uncertainty|outside|predicted_[lps]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,7 +234,7 @@ def read_track(path: PathLike) -> Track:
     """Read a track.
 
     Args:
-        path: A CSV file from `respmotion track` or `respmotion live`.
+        path: A CSV file from `respmotion track` or `respmotion live`, with its columns in any order.
 
     Returns:
         The track.
@@ -242,13 +245,14 @@ def read_track(path: PathLike) -> Track:
     """
     sheet, table = Sheet(path), dict[str, Any]()
     for column, name in enumerate(sheet.keys):
+        gaps = bool(_COLUMNS_WITH_GAPS.fullmatch(name))
+        if name in table:
+            raise RespMotionError(f"{path} has several columns called '{name}'. Keep only one.")
         if name in _FLAG_COLUMNS:
             table[name] = [text.replace(",", ".") for text in sheet.texts(column)]
         elif name == _CLOCK and set(sheet.texts(column)) <= {"", "nan"}:
-            table[name] = [UNKNOWN] * len(sheet.rows)
-        elif name in ("time", "ncc", "uncertainty", "outside", _CLOCK) or name.startswith(
-            ("weight_", "drift_", "target_", "shift_")
-        ):
+            table[name] = [UNKNOWN] * len(sheet)
+        elif gaps or _NUMBER_COLUMNS.fullmatch(name):
             sheet.require_unit(column, "s" if name in ("time", _CLOCK) else "mm")
-            table[name] = sheet.numbers(column)
+            table[name] = sheet.numbers(column, gaps=gaps)
     return Track.from_table(table)

@@ -10,7 +10,7 @@ from ...mrml.nodes import PREFIX, Node, add_node
 from ...mrml.sequences import browser_of
 from ...mrml.tables import columns_of
 from ...mrml.volumes import series_of
-from ...options import ExportOptions, ImportOptions, ReadOptions
+from ...options import ExportOptions, ImportOptions, LandmarkOptions, ReadOptions
 from ...phantom.anatomy import LESION_CENTRE
 from ...phantom.sample import SAMPLES
 from .. import dialogs
@@ -70,7 +70,12 @@ class DataActions(Steps):
         self._say(f"The volumes are now a copy with {kept.GetNumberOfDataNodes()} frames, which are numbered anew.")
 
     def load_trace(self) -> None:
-        path = dialogs.file_to_open("Load a trace", "Traces (*.vxp *.csv *.txt)")
+        self._load_trace(dialogs.file_to_open("Load a trace", "Traces (*.vxp *.csv *.txt *.dcm);;All files (*)"))
+
+    def load_trace_folder(self) -> None:
+        self._load_trace(dialogs.folder("A DICOM folder with a respiratory waveform"))
+
+    def _load_trace(self, path: str) -> None:
         self._settings["trace"] = self._logic.load_trace(path, column=self._settings["trace_column"])
         columns = columns_of(self._settings["trace"])
         self._views.arrange("P")
@@ -83,7 +88,9 @@ class DataActions(Steps):
 
     def load_landmarks(self) -> None:
         paths = dialogs.files_to_open("A file of landmarks for each frame", "Landmarks (*.csv *.txt *.fcsv *.json)")
-        self._settings["landmarks"] = self._logic.load_landmarks(sorted(paths, key=natural_order))
+        self._settings["landmarks"] = self._logic.load_landmarks(
+            sorted(paths, key=natural_order), **self._options(LandmarkOptions)
+        )
         self._say(f"Loaded the landmarks of {len(paths)} frames, in the order of their names. Next: Validate.")
 
     def load_fields(self) -> None:
