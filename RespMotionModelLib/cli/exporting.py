@@ -10,7 +10,7 @@ from ..applications.targets import MovingTarget
 from ..core.motion import Motion
 from ..core.progress import Progress, for_each, portion
 from ..core.series import Series
-from ..core.targets import distinct
+from ..core.targets import distinct, is_layered, one_mask
 from ..errors import RespMotionError
 from ..io.atomic import whole_files
 from ..io.fields import write_fields
@@ -18,7 +18,7 @@ from ..io.images import write_image
 from ..io.labels import stored_labels
 from ..io.series import read_series, write_series
 from ..io.tables import write_table
-from ..jobs.planning import carry_contours, follow_targets, trajectory_table
+from ..jobs.planning import carry_contours, follow_targets, itv, trajectory_table
 from ..options import ExportOptions, TargetOptions
 from .arguments import Arguments
 from .inputs import motion_from, series_from, target_from
@@ -92,7 +92,10 @@ def _itv(arguments: Arguments, what: str) -> Writer:
         files = {name: stem + ending for name, stem in zip(targets, stems, strict=True)}
         for name, image in for_each(targets, MovingTarget.itv, progress).items():
             write_image(image, folder / files[name])
-        return {"labels": files}
+        if len(targets) == 1 or not is_layered(labels):
+            return {"labels": files}
+        write_image(itv(motion, one_mask(labels), **options), folder / f"itv{ending}")
+        return {"labels": files, "all_segments_together": f"itv{ending}"}
 
     return write
 

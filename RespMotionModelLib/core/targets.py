@@ -101,9 +101,14 @@ def masks_by_name(labels: Labels, label: str | int | None = None) -> dict[str, s
     return {each.name: each.mask() for each in found}
 
 
+def is_layered(labels: Labels) -> bool:
+    """Whether it is a segmentation in layers, as Slicer saves one whose segments overlap."""
+    return isinstance(labels, sitk.Image) and labels.GetNumberOfComponentsPerPixel() > 1
+
+
 def one_mask(labels: Labels, label: str | None = None) -> sitk.Image:
     """The label that `label` names, or else all together. A plain mask has no names, and so answers to any."""
-    if isinstance(labels, sitk.Image) and labels.GetNumberOfComponentsPerPixel() == 1:
+    if isinstance(labels, sitk.Image) and not is_layered(labels):
         if label is None:
             return labels
         if not label.strip().isdecimal() and not _segment_names(labels) and len(_labels_in(labels)) == 1:
@@ -160,8 +165,8 @@ def _labels_of(labels: Labels, label: str | int | None) -> list[_Label]:
 
 def _segment_names(image: sitk.Image) -> dict[tuple[str, str], str]:
     """The names in a `.seg.nrrd` header, by layer and value. Before Slicer 4.11, segment n was 1 in layer n."""
-    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
-    numbers = [found[1] for key in header if (found := re.fullmatch(r"Segment(\d+)_Name", key))]
+    header = {str(key): str(image.GetMetaData(key)) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
+    numbers = [str(found[1]) for key in header if (found := re.fullmatch(r"Segment(\d+)_Name", key))]
     return {
         (header.get(f"Segment{n}_Layer", n), header.get(f"Segment{n}_LabelValue", "1")): header[f"Segment{n}_Name"]
         for n in numbers

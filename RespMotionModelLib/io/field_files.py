@@ -17,10 +17,6 @@ from .landmarks import TO_LPS
 TRANSFORM_ENDINGS = (".h5", ".tfm")
 
 _DISPLACEMENT_INTENT = "1006"
-_NRRD_SIGNS = {
-    **dict.fromkeys(("right-anterior-superior", "ras"), TO_LPS["ras"]),
-    **dict.fromkeys(("left-anterior-superior", "las"), (1, -1, 1)),
-}
 _TRANSFORM_CLASS = re.compile(rb"Transform_(?:double|float)_\d_\d")
 _SLICER_INVERSE = re.compile(rb"Inverse((?:DisplacementField|BSpline)Transform_(?:double|float)_3_3)")
 
@@ -103,8 +99,10 @@ def _nrrd_frame(path: Path) -> Array:
     with path.open("rb") as file:
         lines = (line.decode("latin-1").lower().partition(": ") for line in itertools.takewhile(bytes.strip, file))
         header = {key: value.strip() for key, _, value in lines}
+    if (space := header.get("space")) in ("left-anterior-superior", "las"):  # ITK 5.4 mirrors the wrong axis of these
+        raise RespMotionError(f"{path} is in LAS, which is not read. Save it in LPS or RAS.")
     columns = re.findall(r"[^\s(),]+", header.get("measurement frame", ""))
     matrix = np.eye(4)
     if len(columns) == 9:
         matrix[:3, :3] = np.array(columns, float).reshape(3, 3).T
-    return np.diag([*_NRRD_SIGNS.get(header.get("space", ""), TO_LPS["lps"]), 1]) @ matrix
+    return np.diag([*TO_LPS["ras" if space in ("right-anterior-superior", "ras") else "lps"], 1]) @ matrix

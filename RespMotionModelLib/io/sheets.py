@@ -20,7 +20,7 @@ _GAPS = frozenset(("", "nan", "na", "n/a", "#n/a"))
 _UNIT = re.compile(r"[(\[]?(-*|m?s|sec|[cm]m|%|a\.?u\.?)[)\]]?", re.IGNORECASE)
 _NOT_DATA = re.compile(r"#( .*)?|(grand )?total:?|sum:?|mean:?|average:?", re.IGNORECASE)
 _SAMPLE_LINES = 200
-_BLOCK = 20_000  # cells
+_BLOCK = 4000  # cells
 
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""

@@ -12,9 +12,10 @@ from pydicom import uid
 from ...core.grid import Array, Grid
 from ...errors import RespMotionError
 from ..listing import natural_order
-from .inventory import names_of
+from .inventory import Inventory, names_of
 from .objects import find_objects, opened
 
+_CLASS = uid.DeformableSpatialRegistrationStorage
 _WHAT = "a DICOM deformable registration"
 _NUMBERS = re.compile(r"\d+(?:\.\d+)?")
 _PHASE = re.compile(r"\d *%|frame \d", re.IGNORECASE)
@@ -24,9 +25,9 @@ _FROM_UID = re.compile(r"\d{9}|(\d+\.){4}\d")
 def registration_files(path: Path) -> list[Path]:
     """Those in a file or a folder, in the order of the phases that they name, or else of their own names."""
     what = "fields, ITK transforms or DICOM deformable registrations"
-    files, inventory = find_objects(path, [uid.DeformableSpatialRegistrationStorage], what)
-    if inventory.unreadable:  # one file fewer would be taken for the reference's, which is optional
-        raise RespMotionError(f"{path} has damaged files: {names_of(inventory.unreadable)}. Export them again.")
+    files, inventory = find_objects(path, [_CLASS], what)
+    if damaged := _damaged(inventory):  # one file fewer would be taken for the reference's, which is optional
+        raise RespMotionError(f"{path} has damaged files: {names_of(damaged)}. Export them again.")
     descriptions = [_descriptions(file) for file in files]
     for texts in zip(*descriptions, strict=True):
         alike = len({_NUMBERS.sub("#", text) for text in texts}) == 1
@@ -34,12 +35,24 @@ def registration_files(path: Path) -> list[Path]:
             phases = [list(map(float, _NUMBERS.findall(text))) for text in texts]
             if sum(len(set(column)) > 1 for column in zip(*phases, strict=True)) == 1:
                 return [file for _, file in sorted(zip(phases, files, strict=True))]
-    if len(files) > 1 and all(_FROM_UID.search(file.name) for file in files):
+    if len(files) > 1 and all(_FROM_UID.search(file.relative_to(path).parts[0]) for file in files):
         raise RespMotionError(
             f"Nothing says which frame each registration in {path} is of: they are named by UID, and describe no "
             "phase. Rename them in the frames' order, such as 0.dcm, 1.dcm and so on."
         )
     return sorted(files, key=lambda file: natural_order(str(file)))
+
+
+def _damaged(inventory: Inventory) -> list[Path]:
+    """With the files that end before their SOP class does."""
+    cut = [
+        file
+        for name, files in inventory.objects.items()
+        if _CLASS.startswith(name) and uid.UID(name).name == name
+        for file in files
+    ]
+    strays = [file for file in inventory.left_out.get("not DICOM", ()) if file.suffix.lower() == ".dcm"]
+    return inventory.unreadable + cut + strays
 
 
 def _descriptions(path: Path) -> list[str]:

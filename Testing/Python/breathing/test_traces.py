@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+from dicom_files import write_slice
+from dicom_objects import write_waveform
 from hypothesis import given, strategies as st
+from pydicom import uid
 from scipy import signal
 
 import RespMotionModelLib as rmm
@@ -70,3 +73,37 @@ def test_real_traces_have_their_length_and_rest_when_breathed_out(data, name, se
 def test_a_row_of_units_counts_and_a_total_does_not(tmp_path):
     (tmp_path / "a.csv").write_text("time,belt\nms,mm\n1,5\n2,6\n3,7\nTotal,18")
     np.testing.assert_allclose(rmm.read_trace(tmp_path / "a.csv").times, [0.001, 0.002, 0.003])
+
+
+def test_samples_that_are_lost_or_empty_are_left_out_and_irregular_ones_are_not(tmp_path):
+    rows = "0,5,0\n40,6,-2\n80,0,-1\n120,,0\n160,NaN,0\n200,5,1"
+    for name, head in (("a.vxp", "Data_layout="), ("a.csv", "")):
+        (tmp_path / name).write_text(f"{head}timestamp,amplitude,validflag\n{rows}")
+        trace = rmm.read_trace(tmp_path / name)
+        np.testing.assert_allclose([trace.times, trace.values], [[0, 0.04, 0.2], [5, 6, 5]])
+
+
+def test_a_waveform_is_scaled_and_timed_and_its_channel_is_chosen(tmp_path):
+    channels = {"Beam": [0, 1, 1, 0], "Belt": [10, -32768, -20, 30]}
+    scale = {"ChannelSensitivity": 0.5, "ChannelSensitivityCorrectionFactor": 4, "ChannelBaseline": 1}
+    file = write_waveform(tmp_path / "study" / "RW1", channels, offset_ms=2000, **scale)
+    write_slice(file.parent, 0)
+    for path, column in ((file, "belt"), (file.parent, "2")):
+        trace = rmm.read_trace(path, column=column)
+        np.testing.assert_allclose([trace.times, trace.values], [[2, 2.08, 2.12], [21, -39, 61]])
+    with pytest.raises(rmm.RespMotionError, match="1: Beam, 2: Belt"):
+        rmm.read_trace(file)
+    write_waveform(file.parent / "RW2", channels)
+    with pytest.raises(rmm.RespMotionError, match=r"2 respiratory waveforms .* RW1, RW2"):
+        rmm.read_trace(file.parent)
+    with pytest.raises(rmm.RespMotionError, match="ECG"):
+        rmm.read_trace(write_waveform(tmp_path / "heart.dcm", channels, uid.GeneralECGWaveformStorage))
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
+@given(st.integers(1, 600))
+def test_a_waveform_that_is_cut_short_is_refused(tmp_path, lost):
+    file = write_waveform(tmp_path / "a.dcm", {"Belt": np.arange(50)})
+    file.write_bytes(file.read_bytes()[:-lost])
+    with pytest.raises(rmm.RespMotionError):
+        rmm.read_trace(file)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from dicom_files import write_slice
+from dicom_objects import write_waveform
 from scenes import RAS, add_points, moved_by
 from support import array, distances
 from vtk.util.numpy_support import vtk_to_numpy
@@ -115,11 +116,14 @@ def test_results_are_exported_and_read_back(loaded, phantom, tmp_path):
         write_slice(tmp_path / "source", 0),
         tmp_path / "dicom",
         tmp_path / "trace.csv",
+        write_waveform(tmp_path / "study" / "breathing.dcm", {"Belt": [3, 1, 2]}).parent,
     ]
     loaded.answers.append(2)
     ours = loaded.settings["motion"]
     loaded.click("export_fields", "load_fields", "export_dicom", "load_trace")
     assert list(loaded.chart()["Signal"][0]) == [5, 6, 7]
+    loaded.click("load_trace_folder")
+    assert list(loaded.chart()["Signal"][0]) == [3, 1, 2]
     loaded.click("plan")
     assert loaded.settings["motion"] is not ours
     np.testing.assert_allclose(columns_of(loaded.node("Trajectory"))["s"], first, atol=0.2)
@@ -171,8 +175,9 @@ def test_validation_shows_its_table_with_the_landmarks(loaded, phantom, tmp_path
     files = [tmp_path / f"frame{frame + 1}.csv" for frame in range(10)]
     for frame, file in enumerate(files):
         points = phantom.move_points([[-68, 6, -32], [60, 10, -50]], 0, 0.9 * frame)
-        np.savetxt(file, points, delimiter=",", header="l,p,s", comments="")
+        np.savetxt(file, points * (-1, -1, 1), delimiter=",", header="x,y,z", comments="")
     loaded.paths.append(sorted(files))
+    loaded.settings["landmarks_space"] = "ras"
     loaded.settings["techniques"], loaded.settings["positions"] = ["pca-image"], 0
     loaded.click("load_landmarks", "validate")
     before, after = map(float, loaded.figures()["Landmark error (mm)"])
