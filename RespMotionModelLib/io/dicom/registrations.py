@@ -17,6 +17,7 @@ from .objects import find_objects, opened
 
 _CLASS = uid.DeformableSpatialRegistrationStorage
 _WHAT = "a DICOM deformable registration"
+_LONGEST_START = 600  # bytes, up to the SOP class
 _NUMBERS = re.compile(r"\d+(?:\.\d+)?")
 _PHASE = re.compile(r"\d *%|frame \d", re.IGNORECASE)
 _FROM_UID = re.compile(r"\d{9}|(\d+\.){4}\d")
@@ -45,12 +46,8 @@ def registration_files(path: Path) -> list[Path]:
 
 def _damaged(inventory: Inventory) -> list[Path]:
     """With the files that end before their SOP class does."""
-    cut = [
-        file
-        for name, files in inventory.objects.items()
-        if _CLASS.startswith(name) and uid.UID(name).name == name
-        for file in files
-    ]
+    begun = [file for name, files in inventory.objects.items() if _CLASS.startswith(name) for file in files]
+    cut = [file for file in begun if file.stat().st_size < _LONGEST_START]
     strays = [file for file in inventory.left_out.get("not DICOM", ()) if file.suffix.lower() == ".dcm"]
     return inventory.unreadable + cut + strays
 

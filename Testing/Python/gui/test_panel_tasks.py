@@ -123,7 +123,7 @@ def test_results_are_exported_and_read_back(loaded, phantom, tmp_path):
     loaded.click("export_fields", "load_fields", "export_dicom", "load_trace")
     assert list(loaded.chart()["Signal"][0]) == [5, 6, 7]
     loaded.click("load_trace_folder")
-    assert list(loaded.chart()["Signal"][0]) == [3, 1, 2]
+    assert list(loaded.chart()["Signal"][1]) == [3, 1, 2]
     loaded.click("plan")
     assert loaded.settings["motion"] is not ours
     np.testing.assert_allclose(columns_of(loaded.node("Trajectory"))["s"], first, atol=0.2)
