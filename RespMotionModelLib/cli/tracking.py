@@ -28,9 +28,6 @@ def track(arguments: Arguments, progress: Progress | None) -> Figures:
     target, options = target_from(arguments), arguments.options(TrackOptions)
     report, outlined = arguments.take("report"), arguments.take("outlines")
     arguments.refuse_the_rest()
-    for path in filter(None, (report, outlined)):
-        if path.exists() and not arguments.force:
-            raise RespMotionError(f"{path} already exists. Choose another name, or add --force to overwrite it.")
     series, start = slices(), time.perf_counter()
     result = tracking.track(model, series, target=target, progress=progress, **options)
     seconds = time.perf_counter() - start

@@ -63,7 +63,8 @@ class ImageFile:
             raise RespMotionError(f"{self.path} is {found}. Expected {', '.join(IMAGE_ENDINGS)}.")
         self.is_nifti = name.endswith((".nii", ".nii.gz"))
         self.nifti = NiftiHeader(self.path) if self.is_nifti else None
-        own = NrrdHeader(self.path) if name.endswith((".nrrd", ".nhdr")) else self.nifti
+        self._nrrd = NrrdHeader(self.path) if name.endswith((".nrrd", ".nhdr")) else None
+        own = self._nrrd or self.nifti
         if isinstance(own, NrrdHeader) and "time" in own.kinds and np.isnan(own.steps).any():
             raise RespMotionError(f"{self.path} holds frames over time. Expected one image: give it alone as a series.")
         try:
@@ -94,6 +95,10 @@ class ImageFile:
         """The spacing and the origin in LPS mm, and the matrix whose columns are the axes' directions."""
         spacing, origin = np.array(self.header.GetSpacing()), np.array(self.header.GetOrigin())
         direction = np.reshape(self.header.GetDirection(), (len(origin), -1)) * np.where(spacing < 0, -1, 1)
+        if self._nrrd and len(origin) == 3 and self._nrrd.field("space"):  # ITK mirrors the wrong axis of LAS
+            steps = self._nrrd.steps[:, np.isfinite(self._nrrd.steps).all(axis=0)]
+            if steps.shape == (3, 3):
+                return np.linalg.norm(steps, axis=0), self._nrrd.origin, steps / np.linalg.norm(steps, axis=0)
         if self.nifti and (sform := self.nifti.sheared) is not None and len(origin) >= 3:
             spacing[:3], origin[:3] = np.linalg.norm(sform[:, :3], axis=0), sform[:, 3]
             direction[:3, :3] = sform[:, :3] / spacing[:3]
@@ -117,7 +122,8 @@ class ImageFile:
         else:
             self._voxels.check_sum()
             with self.errors():
-                return self._reader().Execute()
+                image = self._reader().Execute()
+            return self._place(image, len(shape))
         image = self._placed(values, len(shape))
         for key in self.header.GetMetaDataKeys():
             image.SetMetaData(key, self.field(key).encode(errors="replace").decode())
@@ -125,9 +131,12 @@ class ImageFile:
 
     def _placed(self, values: Array, count: int) -> sitk.Image:
         """An image of these values, on the file's first `count` axes."""
+        with self.errors():
+            return self._place(sitk.GetImageFromArray(values, isVector=values.ndim > count), count)
+
+    def _place(self, image: sitk.Image, count: int) -> sitk.Image:
         spacing, origin, direction = self.geometry()
         with self.errors():
-            image = sitk.GetImageFromArray(values, isVector=values.ndim > count)
             image.SetSpacing(spacing[:count].tolist())
             image.SetOrigin(origin[:count].tolist())
             image.SetDirection(direction[:count, :count].ravel().tolist())

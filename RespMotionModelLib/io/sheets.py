@@ -76,9 +76,8 @@ class Sheet:
             self.heads = list(names or _joined_heads(heads))
             self.names = [name.lstrip("# ").casefold() for name in self.heads]
             self.width = len(self.names) or len(top[first][1])
-            self._keep(
-                row for row in chain(top[first:], rows) if row[1] not in heads and not _NOT_DATA.fullmatch(row[1][0])
-            )
+            below = (row for row in chain(top[first:], rows) if row[1] not in heads)
+            self._keep(row for row in below if not _is_remark(row[1], text_columns))
         except csv.Error as error:
             raise RespMotionError(f"{self.path} is not a table ({error}). Expected CSV.") from error
 
@@ -204,6 +203,12 @@ def _above_text(rows: list[Row]) -> tuple[int | None, list[list[str]]]:
         if len(cells) >= usual and sum(map(bool, cells)) >= min(2, usual) and not _NOT_DATA.fullmatch(cells[0]):
             return n + 1, [cells]
     return None, []
+
+
+def _is_remark(cells: list[str], text_columns: bool) -> bool:
+    """A comment or a total. In a table of text, a row with more text in it is data, whatever its name."""
+    has_text = text_columns and not cells[0].startswith("#") and _count_numbers(cells) < sum(map(bool, cells[1:]))
+    return bool(_NOT_DATA.fullmatch(cells[0])) and not has_text
 
 
 def _joined_heads(heads: list[list[str]]) -> list[str]:

@@ -112,3 +112,9 @@ def test_frames_are_left_out_by_their_numbers(case, respmotion, tmp_path):
     np.testing.assert_allclose(rmm.read_series(tmp_path / "out" / "frames.seq.nrrd").times, case.times[2:5])
     with pytest.raises(rmm.RespMotionError, match="only 0 to 4 exist"):
         rmm.read_series(tmp_path / "a.nrrd", leave_out=[5])
+
+
+def test_a_nrrd_in_las_is_mirrored_from_front_to_back(tmp_path):
+    header = "type: uint8\ndimension: 3\nspace: LAS\nsizes: 2 2 2\nspace directions: (1,0,0) (0,2,0) (0,0,3)\n"
+    (tmp_path / "a.nrrd").write_bytes(f"NRRD0004\n{header}encoding: raw\nspace origin: (1,2,3)\n\n".encode() + bytes(8))
+    assert rmm.read_image(tmp_path / "a.nrrd").TransformIndexToPhysicalPoint((1, 1, 1)) == (2, -4, 6)
