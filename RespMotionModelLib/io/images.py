@@ -31,6 +31,7 @@ ImageEnding = Literal[".nii", ".nii.gz", ".nrrd", ".mha"]
 """Those that can be written too."""
 
 _CHUNK = 1 << 22  # bytes
+_LAS = ("las", "left-anterior-superior")  # ITK mirrors the wrong axis of this space
 
 
 @contextlib.contextmanager
@@ -95,7 +96,7 @@ class ImageFile:
         """The spacing and the origin in LPS mm, and the matrix whose columns are the axes' directions."""
         spacing, origin = np.array(self.header.GetSpacing()), np.array(self.header.GetOrigin())
         direction = np.reshape(self.header.GetDirection(), (len(origin), -1)) * np.where(spacing < 0, -1, 1)
-        if self._nrrd and len(origin) == 3 and self._nrrd.field("space"):  # ITK mirrors the wrong axis of LAS
+        if self._nrrd and len(origin) == 3 and self._nrrd.field("space").lower() in _LAS:
             steps = self._nrrd.steps[:, np.isfinite(self._nrrd.steps).all(axis=0)]
             if steps.shape == (3, 3):
                 return np.linalg.norm(steps, axis=0), self._nrrd.origin, steps / np.linalg.norm(steps, axis=0)
