@@ -262,7 +262,7 @@ class Interfaces:
         rmm.write_dicom_series(self.o["cine"], self.out.parent / "python", like=like)
         self.logic.export_dicom(self.n["cine"], self.out.parent / "logic", like=like)
         return [
-            array(sitk.ReadImage(self.out.parent / name / "phase02" / "0070.dcm"))
+            array(sitk.ReadImage(self.out.parent / name / "phase02" / "0000.dcm"))
             for name in ("python", "logic", "out")
         ]
 
