@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from .io.motion import load_motion as load_motion, save_motion as save_motion
     from .io.series import read_series as read_series, write_series as write_series
     from .jobs.comparison import Comparison as Comparison, compare_segments as compare_segments
+    from .jobs.fitting import FittedModel as FittedModel, SliceFit as SliceFit, fit_model as fit_model
     from .jobs.live import LiveSession as LiveSession, LiveUpdate as LiveUpdate
     from .jobs.pet import PetCorrection as PetCorrection, correct_pet_by_track as correct_pet_by_track
     from .jobs.planning import (

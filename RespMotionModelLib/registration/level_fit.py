@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core.grid import Array
-from ..core.kernels.filters import apply_taps, smooth
+from ..core.kernels.filters import apply_taps
 from ..core.kernels.threads import run_in_slabs
 from .matching import GRADIENT_TERMS, TERMS, mean_terms, mismatch, pack_corners, warp_frame
 from .pyramid import Level
 from .settings import at_level
-from .smoothness import regularisation_weights, relax, weighted_slopes
+from .smoothness import relax
+from .springs import mean_slope, spring_weights
 
 _HOP = 2  # nodes from which a displacement is taken as a candidate
 
@@ -32,15 +33,14 @@ class LevelFit:
         layout = level.to_voxels, level.to_nodes[2], level.spans, level.per_mm
         scales = settings.outlier, level.mean_scale
         stiffness = at_level(settings.stiffness, level.spacing)
-        regularisation = stiffness, settings.smooth_slope, settings.sliding_slope, settings.coupling, settings.stretch
         for done in range(passes):
             if done % settings.passes_a_mean_slope == 0:
-                mean_slope = self._mean_slope(field)
+                slope = mean_slope(field, level.cell, level.links, level.free, settings)
             count = GRADIENT_TERMS if done % settings.passes_a_hessian else TERMS
             self._warp(field)
             run_in_slabs(mean_terms, len(terms), level.grid.count, *images, *layout, *scales, count, terms)
-            weights = regularisation_weights(field, level.cell, level.links, mean_slope, *regularisation)
-            relax(field, terms, weights, level.cell, mean_slope, settings.step, settings.sweeps)
+            weights = spring_weights(field, level.cell, level.links, slope, stiffness, settings)
+            relax(field, terms, weights, level.cell, slope, settings.step, settings.sweeps)
 
     def with_better_candidates(self, field: Array) -> Array:
         """Let each node take rest, or a neighbour's displacement, where that matches clearly better.
@@ -84,14 +84,6 @@ class LevelFit:
         run_in_slabs(
             warp_frame, len(self._packed), level.grid.count, self._packed, field, *layout, self._warped, self._in_view
         )
-
-    def _mean_slope(self, field: Array) -> Array:
-        """[axis, component, node]: the mean slope around each node, leaving out slides. It is smooth, so made small."""
-        level, settings, shape = self._level, self._level.settings, field.shape[1:]
-        small = tuple(-(-size // 4) if free else size for size, free in zip(shape, level.free, strict=True))
-        slopes = weighted_slopes(field, level.cell, level.links, settings.steepest_in_mean).reshape(3, 4, *shape)
-        sums = smooth(slopes, 0.9 * settings.mean_slope_window * level.free, small)
-        return smooth(sums[:, :3] / (sums[:, 3:] + 1e-6), 0, shape).reshape(3, 3, -1)
 
 
 def _shifted(field: Array, axis: int, nodes: int) -> Array:

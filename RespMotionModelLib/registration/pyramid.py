@@ -11,6 +11,7 @@ from ..core.kernels.filters import Taps, apply_taps, shrink, smooth, tent_taps
 from ..core.kernels.warping import resample
 from ..errors import RespMotionError
 from .settings import Settings, at_level
+from .springs import edge_links
 
 _MOST_VOXELS = 100_000_000  # on the finest level
 _FAINTEST = 20  # per cent of the body, whose local spread is taken for noise
@@ -72,7 +73,7 @@ class Level:
             tent_taps(size, first + step * np.arange(nodes), step) for size, nodes, first, step in axes
         )
         at_nodes = [tent_taps(size, first + step * np.arange(nodes)) for size, nodes, first, step in axes]
-        self.links = self._links(apply_taps(voxels, *at_nodes))
+        self.links = edge_links(apply_taps(voxels, *at_nodes), self.free, settings)
 
     @cached_property
     def node_mask(self) -> Array:
@@ -118,15 +119,6 @@ class Level:
         wanted = np.maximum(self.settings.voxels_a_cell * self.spacing, grid.spacing)
         cells = np.where(free, np.maximum(np.round(grid.extent / wanted), 3), grid.size)
         return Grid(tuple(cells + free), tuple(grid.extent / cells), tuple(grid.points_at(-0.5 * free)), grid.direction)
-
-    def _links(self, brightness: Array) -> Array:
-        """[axis, node]: 1 between equally bright neighbours, falling with their ratio; 0 where there is no link."""
-        logarithm = np.log(np.maximum(brightness, 0) + self.settings.edge_floor)
-        links = np.zeros((3, *brightness.shape), np.float32)
-        for axis in np.flatnonzero(self.free):
-            contrast = np.diff(np.moveaxis(logarithm, axis, 0), axis=0)
-            np.moveaxis(links[axis], axis, 0)[:-1] = 1 / (1 + (self.settings.edge_gain * contrast) ** 2)
-        return links.reshape(3, -1)
 
 
 def _spans(wanted: Array) -> Array:

@@ -30,7 +30,7 @@ SIDE = 5
 FIT, CORRELATION, STRUCTURE, SHIFT, SHIFT_WEIGHT = 0, 1, 2, slice(3, 6), 6
 """A tile's results: log-likelihood, correlation, predicted variance, the shift it asks for, its weight."""
 
-_PIXELS = SIDE * SIDE
+PIXELS = SIDE * SIDE
 _LEAST_UNEXPLAINED = 0.08  # of a tile's variance: two scans never match better than this
 _CONTRARY = 0.4  # weight of a tile whose contrast is reversed, which chance produces more often than physics
 _LOOSE = 3.0  # mm; the prior spread of the shift that a tile reports
@@ -41,16 +41,11 @@ _PREDICTED, _SEEN = 3, 4  # after the gradient's L, P and S, in the rows of a ti
 def predict(slab: Array, to_slab: Array, sources: Array, tile_corners: Array) -> Array:
     """[gradient along L, P and S, then value; pixel; tile] of the reference, between the sources of the corners."""
     count, flat, per_mm = len(tile_corners), slab.reshape(-1), to_slab.astype(np.float32)
-    corners, rows = np.empty((3, 4, count), np.float32), np.empty((4, _PIXELS, count), np.float32)
+    corners, rows = corner_indices(to_slab, sources, tile_corners), np.empty((4, PIXELS, count), np.float32)
     offsets, fractions = np.empty(count, np.uint32), np.empty((3, count), np.float32)
-    for tile in range(count):
-        for corner in range(4):
-            n = tile_corners[tile, corner]
-            index = transform(to_slab, sources[n, 0], sources[n, 1], sources[n, 2])
-            corners[0, corner, tile], corners[1, corner, tile], corners[2, corner, tile] = index
     fi, fj, fk = fractions[0], fractions[1], fractions[2]
-    for pixel in range(_PIXELS):
-        _cells_of_pixel(corners, pixel, slab.shape, offsets, fractions)
+    for pixel in range(PIXELS):
+        cells_of_pixel(corners, pixel, slab.shape, offsets, fractions)
         x, y, z, predicted = rows[0, pixel], rows[1, pixel], rows[2, pixel], rows[_PREDICTED, pixel]
         for tile in range(count):
             cell = uint64(offsets[tile]), cell_steps(slab.shape), (fi[tile], fj[tile], fk[tile])
@@ -59,8 +54,20 @@ def predict(slab: Array, to_slab: Array, sources: Array, tile_corners: Array) ->
     return rows
 
 
+@kernel
+def corner_indices(to_voxels: Array, sources: Array, tile_corners: Array) -> Array:
+    """[i, j and k; corner; tile]."""
+    corners = np.empty((3, 4, len(tile_corners)), np.float32)
+    for tile in range(len(tile_corners)):
+        for corner in range(4):
+            n = tile_corners[tile, corner]
+            index = transform(to_voxels, sources[n, 0], sources[n, 1], sources[n, 2])
+            corners[0, corner, tile], corners[1, corner, tile], corners[2, corner, tile] = index
+    return corners
+
+
 @inlined
-def _cells_of_pixel(corners: Array, pixel: int, shape: tuple[int, ...], offsets: Array, fractions: Array) -> None:
+def cells_of_pixel(corners: Array, pixel: int, shape: tuple[int, ...], offsets: Array, fractions: Array) -> None:
     """For one pixel of every tile, the first corner of the cell that it lies in, and its place in that cell."""
     across, down, stride = float32((pixel % SIDE + 0.5) / SIDE), float32((pixel // SIDE + 0.5) / SIDE), 1
     for tile in range(len(offsets)):
@@ -93,12 +100,12 @@ def centred_products(rows: Array, pixels: Array) -> Array:
     means, products = np.zeros((5, count), np.float32), np.zeros((5, 5, count), np.float32)
     for a in range(5):
         first, first_mean = pixels if a == _SEEN else rows[a], means[a]
-        for pixel in range(_PIXELS):
+        for pixel in range(PIXELS):
             for tile in range(count):
-                first_mean[tile] += first[pixel, tile] * float32(1 / _PIXELS)
+                first_mean[tile] += first[pixel, tile] * float32(1 / PIXELS)
         for b in range(a + 1):
             second, second_mean, total = pixels if b == _SEEN else rows[b], means[b], products[a, b]
-            for pixel in range(_PIXELS):
+            for pixel in range(PIXELS):
                 for tile in range(count):
                     total[tile] += (first[pixel, tile] - first_mean[tile]) * (second[pixel, tile] - second_mean[tile])
     return products
@@ -124,11 +131,11 @@ def tile_equations(products: Array, tile_weights: Array, noise: float, slack: fl
     local = np.empty((4, 3))
     for tile in range(len(tile_weights)):
         sums = products[:, :, tile]
-        structure, seen = sums[_PREDICTED, _PREDICTED] + 1e-12, sums[_SEEN, _SEEN] + _PIXELS * noise**2
+        structure, seen = sums[_PREDICTED, _PREDICTED] + 1e-12, sums[_SEEN, _SEEN] + PIXELS * noise**2
         gain = sums[_SEEN, _PREDICTED] / structure
         match = gain * sums[_SEEN, _PREDICTED] / seen
         weight = tile_weights[tile] * (1.0 if gain > 0 else _CONTRARY)
-        precision = _PIXELS / (seen * (1 - match + _LEAST_UNEXPLAINED))
+        precision = PIXELS / (seen * (1 - match + _LEAST_UNEXPLAINED))
         for a in range(3):
             local[3, a] = -precision * gain * (sums[_SEEN, a] - gain * sums[_PREDICTED, a])
             for b in range(a + 1):
@@ -140,7 +147,7 @@ def tile_equations(products: Array, tile_weights: Array, noise: float, slack: fl
         x, y, z = _solve(local, _LOOSE**2, (local[3, 0], local[3, 1], local[3, 2]))
         result = results[tile]
         result[FIT] = -weight * np.log(1 - match / (1 + _LEAST_UNEXPLAINED))
-        result[CORRELATION], result[STRUCTURE] = np.sqrt(match) * (1 if gain > 0 else -1), structure / _PIXELS
+        result[CORRELATION], result[STRUCTURE] = np.sqrt(match) * (1 if gain > 0 else -1), structure / PIXELS
         result[3], result[4], result[5] = _LOOSE**2 * x, _LOOSE**2 * y, _LOOSE**2 * z
         result[SHIFT_WEIGHT] = terms[0, 0, tile] + terms[1, 1, tile] + terms[2, 2, tile]
     return results, terms

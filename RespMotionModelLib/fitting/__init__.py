@@ -1,0 +1,1 @@
+"""A motion model, and its reference volume, straight from unsorted slices."""

@@ -1,0 +1,153 @@
+"""Fitting a motion model to unsorted slices."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from ..breathing.trace import Trace
+from ..core.body import find_body
+from ..core.grid import Array, Grid
+from ..core.images import voxels_of
+from ..core.kernels.warping import resample
+from ..core.progress import Progress, portion, report
+from ..core.series import Series, as_series
+from ..errors import RespMotionError
+from ..fitting.acquisition import Acquisition
+from ..fitting.alternation import Alternation
+from ..fitting.result import about_moment, exhale_moment, principal_components_of, sharp_reference
+from ..model.motion_model import MotionModel
+from ..options import ModelOptions, RegisterOptions
+
+_USUAL_MODES = 3
+_MOST_SIGNALS = 32
+_LEAST_GAIN = 0.1  # of the squared misfit of the held-out slices, which a model must remove
+
+
+@dataclass(frozen=True, eq=False)
+class SliceFit:
+    """How well a model explains the slices that it was fitted to. The arrays have an entry for each frame.
+
+    Attributes:
+        similarity: The part of its predicted local contrast that the frame shows, from 0 to 1.
+        shares: What it counted for, from about 0 to 1.
+        held_out: The numbers of the frames that were kept out of the volume and the modes until those were tested.
+        uncorrected: Their RMS difference from the plain average of the others, in the images' unit.
+        corrected: Likewise, from the model's prediction. Their own weights were fitted, as in tracking.
+        box: The grid that the slices fill.
+        times: The frames' times in seconds, or None.
+    """
+
+    similarity: Array
+    shares: Array
+    held_out: Array
+    uncorrected: float
+    corrected: float
+    box: Grid
+    times: Array | None
+
+    @property
+    def unexplained(self) -> list[int]:
+        """The numbers of the frames that the model cannot explain, and that counted for less than half."""
+        return list(np.flatnonzero(self.shares < 0.5).tolist())
+
+
+class FittedModel(MotionModel):
+    """An ordinary `MotionModel`, with a row of `weights` for each frame of the slices. `fit_model` makes one.
+
+    Attributes:
+        fit: How well it explains them. A model file does not keep this.
+    """
+
+    fit: SliceFit
+
+
+def fit_model(
+    slices: Series | Iterable[sitk.Image],
+    surrogate: Trace | Sequence[Trace] | ArrayLike | None = None,
+    *,
+    modes: int | None = None,
+    progress: Progress | None = None,
+) -> FittedModel:
+    """Reconstruct a volume and its motion from unsorted slices.
+
+    Args:
+        slices: Slices or slabs of any orientations, each at its true place and thickness, over many breaths. With times
+            they may come in any order; without, the order of acquisition is best. A navigator slice is one of them.
+        surrogate: One or more traces on the slices' clock, or an array of [frame] or [frame, signal], in any unit.
+        modes: How many modes to fit. None takes 3.
+        progress: Called with the fraction done and a message. Return False to cancel.
+
+    Returns:
+        The model. Its reference is at end-exhale, and `weights[i]` are those of frame i's moment.
+
+    Raises:
+        RespMotionError: If the slices are too few, too small, blank or not finite; the surrogate does not give finite
+            values that vary for each frame; the slices alone cannot settle the motion; or no motion explains them.
+        Cancelled: If `progress` returns False.
+    """
+    count, series = ModelOptions(modes).modes or _USUAL_MODES, as_series(slices)
+    signals = _signals(surrogate, series)
+    acquisition = Acquisition(series.loaded(portion(progress, 0, 0.1)))
+    if 4 * count > len(acquisition.times):
+        raise RespMotionError(f"Asked for {count} modes from {len(acquisition.times)} moments. Expected 4 for each.")
+    first_frames = acquisition.frames[np.unique(acquisition.moments, return_index=True)[1]]
+    signals = signals[first_frames] - signals[first_frames].mean(axis=0)
+    fit = Alternation(acquisition, signals / (signals.std(axis=0) + 1e-30), count)
+    for done in fit.passes():
+        report(portion(progress, 0.1, 0.8), done, "Fitting the slices")
+    _require_a_gain(fit, has_surrogate=surrogate is not None)
+    return _model_of(fit, series, modes, portion(progress, 0.8, 1))
+
+
+def _signals(surrogate: Trace | Sequence[Trace] | ArrayLike | None, series: Series) -> Array:
+    """[frame, signal]."""
+    if surrogate is None:
+        return np.zeros((len(series), 0))
+    given = [surrogate] if isinstance(surrogate, Trace) else surrogate
+    if isinstance(given, list | tuple) and given and all(isinstance(each, Trace) for each in given):
+        given = np.transpose([trace.at(series.times, series.start) for trace in given])
+    try:
+        signals = np.array(given, float)
+    except (TypeError, ValueError) as error:
+        raise RespMotionError(f"Expected the surrogate as traces or as numbers: {error}") from error
+    signals = signals[:, None] if signals.ndim == 1 else signals
+    if signals.ndim != 2 or len(signals) != len(series) or not 0 < signals.shape[1] <= _MOST_SIGNALS:
+        raise RespMotionError(
+            f"The surrogate has the shape {signals.shape}. Expected a row for each of the {len(series)} frames, with "
+            f"1 to {_MOST_SIGNALS} signals."
+        )
+    if not np.isfinite(signals).all() or not np.ptp(signals, axis=0).all():
+        raise RespMotionError("A surrogate signal is not finite, or never changes. Leave it out.")
+    return signals
+
+
+def _require_a_gain(fit: Alternation, *, has_surrogate: bool) -> None:
+    if fit.corrected**2 >= (1 - _LEAST_GAIN) * fit.uncorrected**2:
+        advice = "check the surrogate and its offset" if has_surrogate else "give a surrogate signal"
+        raise RespMotionError(
+            f"Found no motion that explains the slices: those held out differ by {fit.corrected:.3g} from the model, "
+            f"and by {fit.uncorrected:.3g} from a still volume. If the patient was breathing, {advice}."
+        )
+
+
+def _model_of(fit: Alternation, series: Series, chosen: int | None, progress: Progress | None) -> FittedModel:
+    acquisition, moment = fit.acquisition, exhale_moment(fit.weights)
+    modes, weights = about_moment(fit.modes, fit.weights, moment)
+    reference, nodes = sharp_reference(fit, modes, weights, progress), acquisition.in_patient(modes.nodes)
+    fields = np.moveaxis(modes.fields @ acquisition.axes.T.astype(np.float32), 3, 0)
+    body = resample(*find_body(voxels_of(reference), Grid.of(reference)), nodes) > 0.25
+    firsts, counts = np.unique(acquisition.frames, return_index=True, return_counts=True)[1:]
+    moments = acquisition.moments[firsts]
+    components = principal_components_of(fields, weights[moments], body)
+    index = int(np.argmax(moments == moment))
+    model = FittedModel(reference, index, nodes, body, components, len(fields), RegisterOptions(index), limited=False)
+    similarity, shares = (np.bincount(acquisition.frames, each) / counts for each in (fit.similarity, fit.trusted))
+    box, held = acquisition.in_patient(acquisition.box(acquisition.pixel)), np.flatnonzero(fit.held[firsts])
+    model.chosen_modes, model.fit = (
+        chosen,
+        SliceFit(similarity, shares, held, fit.uncorrected, fit.corrected, box, series.times),
+    )
+    return model
