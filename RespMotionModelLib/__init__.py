@@ -66,6 +66,7 @@ if TYPE_CHECKING:
     from .reports.synthesis import write_synthesis_report as write_synthesis_report
     from .reports.tracking import write_tracking_report as write_tracking_report
     from .reports.validation import write_validation as write_validation
+    from .synthesis.from_model import model_phases as model_phases, model_volumes as model_volumes
     from .synthesis.remodel import remodel as remodel
     from .synthesis.sorting import SortedSeries as SortedSeries, Sorting as Sorting, sort_slices as sort_slices
     from .synthesis.synthesize import synthesize as synthesize

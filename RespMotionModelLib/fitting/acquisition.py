@@ -96,9 +96,12 @@ class Acquisition:
         spacing *= max(np.prod(lengths / spacing + 1) / _MOST_VOXELS, 1) ** (1 / 3)
         return Grid(tuple(np.ceil(lengths / spacing - 0.01) + 1), tuple(spacing), tuple(low))
 
-    def volume(self, pixel: float) -> Grid:
-        """The box, with room at the head and the feet."""
+    def volume(self, pixel: float, *, sharp: bool = False) -> Grid:
+        """The box, with room at the head and the feet. Breathing carries tissue between axial slices, so `sharp` halves
+        their step."""
         box = self.box(pixel)
+        if sharp and self.stacked_axis == 2 and box.spacing[2] >= 2 * pixel and 2 * box.count <= _MOST_VOXELS:
+            box = box.resized(np.multiply(box.size, (1, 1, 2)))
         more = np.array([0, 0, np.ceil(_BEYOND / box.spacing[2])])
         return box.cropped(-more, box.size + more)
 

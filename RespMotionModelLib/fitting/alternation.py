@@ -55,6 +55,11 @@ class Alternation:
         """A navigator, which is repeated far more often than the rest, must not outweigh them."""
         return self.trusted * self._balance * ~(self.held & (self._done <= _HELD_UNTIL))
 
+    @property
+    def uncertainty(self) -> Array:
+        """For each moment, the standard deviation of its first weight, as a part of that over all moments."""
+        return self._weight_fit.uncertainty(self.weights, self._hessians)
+
     def passes(self) -> Iterator[float]:
         """Yield the share of the work that is done."""
         levels = [(max(pixel, self.acquisition.pixel), passes) for pixel, passes in LEVELS]
@@ -118,6 +123,7 @@ class Alternation:
             weights, unseen = self._weight_fit.fitted(
                 weights, hessians, gradients, by_breaths=self._done >= _BREATHS_FROM
             )
+            self._hessians = hessians
         centre = weights.mean(axis=0)
         if self._done == _ALL_MODES_FROM:
             weights = self._weight_fit.with_more_modes(weights, self._count)
@@ -130,14 +136,14 @@ class Alternation:
         refine_modes(self.modes, len(mixing), evidence, self.shares, (reference, volume), (SIDE * pixel) ** 2)
 
     def _is_upside_down(self, mixing: Array) -> bool:
-        """Breathing in moves organs towards the feet. A clear rest at one end is surer, as headers can be wrong."""
+        """Inhaling moves organs to the feet. A clear rest at one end is surer: headers can be wrong."""
         skewness = float(np.mean(self.weights[:, 0] ** 3))
         if abs(skewness) > 0.4:
             return skewness < 0
         return bool(np.sum((self.modes.fields[..., 2] @ mixing[0]) ** 3) > 0)
 
     def _judge(self, sums: Array) -> None:
-        """Renew each slice's gain. After the first level, one that matches far worse than its neighbours counts less."""
+        """Renew each slice's gain. After the first level, one that matches worse than its neighbours counts less."""
         shown = (sums[:, PREDICTED] > 0) & (sums[:, PRODUCT] > 0)
         gains = np.where(shown, sums[:, PRODUCT] / (sums[:, PREDICTED] + 1e-30), 1)
         self.gains = np.clip(gains / np.median(gains[self._neighbours], axis=1), 0.3, 3)

@@ -35,17 +35,21 @@ class Cut(NamedTuple):
 
     pixels: Grid
     tiling: Tiling
+    indices: Array
+    """[pixel, tile], into the flat slice."""
 
     @staticmethod
     def of(plane: Grid, pixel: float, body: tuple[Array, Grid] | None) -> "Cut":
-        """Without a `body`, the tiles cover every pixel and may reach a little beyond."""
+        """The tiles cover every pixel, or those of the `body`, and may reach a little beyond."""
         pixels = plane.coarsened(pixel)
-        tiling = Tiling(pixels if body else pixels.cropped((0, 0, 0), np.add(pixels.size, _lacking(pixels))))
-        return Cut(pixels, tiling.only(sample(*body, tiling.centres) > 0.3) if body else tiling)
-
-
-def _lacking(pixels: Grid) -> tuple[int, int, int]:
-    return -pixels.size[0] % SIDE, -pixels.size[1] % SIDE, 0
+        width, height, _ = pixels.size
+        padded = width + -width % SIDE, height + -height % SIDE, 1
+        tiling = Tiling(pixels.cropped((0, 0, 0), padded))
+        tiling = tiling.only(sample(*body, tiling.centres) > 0.3) if body else tiling
+        rows, columns = np.divmod(tiling.pixel_indices, padded[0])
+        return Cut(
+            pixels, tiling, (np.minimum(rows, height - 1) * width + np.minimum(columns, width - 1)).astype(np.int32)
+        )
 
 
 class Patch:
@@ -70,12 +74,11 @@ class Patch:
     def pixels(self, blur: float = 0.0) -> Array:
         """[pixel, tile], after a Gaussian of `blur` pixels of this scale."""
         parts = []
-        for number, (grid, tiling) in self._cuts:
+        for number, cut in self._cuts:
+            grid = cut.pixels
             ratios = np.divide(self._acquisition.planes[number].shape, grid.shape)
             voxels = smooth(self._acquisition.pixels(number), blur * ratios * (0, 1, 1), grid.shape)
-            if tiling.pixels is not grid:
-                voxels = np.pad(voxels, np.c_[[0, 0, 0], _lacking(grid)[::-1]], mode="edge")
-            parts.append(voxels.take(tiling.pixel_indices))
+            parts.append(voxels.take(cut.indices))
         return np.hstack(parts)
 
     @cached_property

@@ -1,17 +1,20 @@
 """From the fit about the mean state to a model about end-exhale, with a sharp reference."""
 
+from operator import methodcaller
+
 import numpy as np
+import scipy
 import SimpleITK as sitk
 
-from ..core.grid import Array
+from ..core.grid import Array, Grid
 from ..core.kernels.inversion import invert_points
 from ..core.kernels.threads import map_threaded
-from ..core.kernels.warping import sample
+from ..core.kernels.warping import resample, sample
 from ..core.progress import Progress, reporting
 from ..model.pca import Components
 from .alternation import Alternation
 from .patches import Modes, Patch, patches_of
-from .reconstruction import back_projection, sharpened
+from .reconstruction import back_projection, sharpened, weighted_mean
 
 _STEPS_WHEN_STACKED, _STEPS = 3, 8  # of conjugate gradients; slices that cross or overlap have more to give
 _EXHALED = (5, 15)  # percentiles of the first weight
@@ -34,21 +37,31 @@ def about_moment(modes: Modes, weights: Array, moment: int) -> tuple[Modes, Arra
 
 
 def sharp_reference(fit: Alternation, modes: Modes, weights: Array, progress: Progress | None) -> sitk.Image:
-    """The volume at the weights 0, at the slices' own pixel size and in their unit."""
-    acquisition = fit.acquisition
-    volume, box = acquisition.volume(acquisition.pixel), acquisition.box(acquisition.pixel)
-    patches, own = patches_of(acquisition, min(volume.spacing)), weights[acquisition.moments]
+    """The volume at the weights 0, at the slices' own pixel size and in their unit. Only the body is sharpened."""
+    acquisition, own = fit.acquisition, weights[fit.acquisition.moments]
+    volume, box = acquisition.volume(acquisition.pixel, sharp=True), acquisition.box(acquisition.pixel)
 
-    def follow(patch: Patch) -> None:
-        patch.follow(modes, own, 4)
+    def brought_back(body: tuple[Array, Grid] | None, grid: Grid, apart: float) -> tuple[list[Patch], Array]:
+        patches = patches_of(acquisition, min(grid.spacing), body)
+        list(map_threaded(methodcaller("follow", modes, own, 4), patches))
+        return patches, back_projection([(each, each.pixels) for each in patches], grid, fit.shares, fit.gains, apart)
 
-    list(map_threaded(follow, patches))
-    sums = back_projection([(patch, patch.pixels) for patch in patches], volume, fit.shares, fit.gains, 1)
-    has_layers = any(len(patch.layers(volume, 1)) > 1 for patch in patches)
-    steps = _STEPS if has_layers else _STEPS_WHEN_STACKED
-    voxels = sharpened(sums, patches, volume, fit.shares, reporting(range(steps), steps, progress, "Reconstructing"))
-    beyond, weight = (volume.size[2] - box.size[2]) // 2, sums[1].mean(axis=(1, 2))
-    covered = np.r_[np.flatnonzero(weight > _COVERED * np.median(weight)), beyond, beyond + box.size[2] - 1]
+    rough = acquisition.volume(2 * acquisition.pixel)
+    everything = brought_back(None, rough, 2)[1]
+    voxels, inside = resample(weighted_mean(everything), rough, volume), resample(*fit.body, volume)
+    around = scipy.ndimage.find_objects((inside > 0).view(np.uint8))[0]
+    part = volume.cropped([each.start for each in around[::-1]], [each.stop for each in around[::-1]])
+    patches, sums = brought_back((scipy.ndimage.maximum_filter(fit.body[0], 3), fit.body[1]), part.padded(), 1)
+    steps = _STEPS if any(len(patch.layers(part, 1)) > 1 for patch in patches) else _STEPS_WHEN_STACKED
+    sharp = sharpened(
+        sums, patches, part.padded(), fit.shares, reporting(range(steps), steps, progress, "Reconstructing")
+    )
+    voxels[around] += inside[around] * (sharp[1:-1, 1:-1, 1:-1] - voxels[around])
+    weight, heights = (
+        resample(everything[1], rough, volume).mean(axis=(1, 2)),
+        volume.points_at(np.outer(np.arange(volume.size[2]), (0, 0, 1))),
+    )
+    covered = np.flatnonzero((weight > _COVERED * np.median(weight)) | box.contains(heights))
     first, stop = covered.min(), covered.max() + 1
     grid = acquisition.in_patient(volume.cropped((0, 0, first), (*volume.size[:2], stop)))
     return grid.image((voxels[first:stop] * acquisition.span + acquisition.low).astype(np.float32))

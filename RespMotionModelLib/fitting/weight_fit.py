@@ -17,6 +17,8 @@ _INDEPENDENCE = 0.05  # neighbouring tiles err alike, so each counts as this muc
 _OFFSET, _SCALE, _LESSER_SCALE = 1.8, 0.14, 0.045  # standard deviations of a position's change in one pass
 _BESIDE_RATE = 0.4  # how far the second weight strays from the first's rate of change
 _SURROGATE_NOISE, _SURROGATE_SHARE = 0.1, 0.5  # at least, in standard deviations; and since its errors last a while
+_ALONE = 1 / 16  # of a slice's information, where it has a position of its own and anatomy can pass for motion
+_DRAWS = 64
 _ROUNDS = 2  # of finding the breaths, and then the weights
 
 
@@ -64,6 +66,18 @@ class WeightFit:
             found = scipy.sparse.linalg.spsolve((data + prior.T @ prior + own).tocsc(), right, "MMD_AT_PLUS_A")
             weights, changes = found[: sizes[0]].reshape(-1, modes), unseen @ found[sizes[0] : seen.shape[1]]
         return weights, changes.reshape(-1, modes)
+
+    def uncertainty(self, weights: Array, hessians: Array) -> Array:
+        """The standard deviation that is left in each moment's first weight, by random draws from its posterior."""
+        acquisition, random = self._acquisition, np.random.default_rng(0)
+        whitening = Rhythm(acquisition.times, weights[:, 0]).whitening()
+        shares = _INDEPENDENCE * np.where(acquisition.is_repeated, 1, _ALONE)
+        known = np.bincount(acquisition.moments, shares * np.maximum(hessians[:, 0, 0], 0))
+        known += self._surrogate_terms(weights)[0].diagonal()[:: weights.shape[1]]
+        noise = random.standard_normal((2, len(known), _DRAWS))
+        precision = (whitening.T @ whitening + scipy.sparse.diags(known)).tocsc()
+        draws = scipy.sparse.linalg.splu(precision).solve(whitening.T @ noise[0] + np.sqrt(known)[:, None] * noise[1])
+        return np.sqrt(np.mean(draws**2, axis=1))
 
     def _position_terms(self, weights: Array, rhythm: Rhythm, *, with_scale: bool) -> tuple[Any, Array]:
         """[slice and mode, unknown]: what the positions' offsets and scales add; and the spread of each unknown.

@@ -23,6 +23,7 @@ from ..options import ModelOptions, RegisterOptions
 
 _USUAL_MODES = 3
 _MOST_SIGNALS = 32
+UNSETTLED, _MOST_UNSETTLED = 0.35, 0.2  # a frame's uncertainty, and the share of the frames that may have more
 _LEAST_GAIN = 0.1  # of the squared misfit of the held-out slices, which a model must remove
 
 
@@ -33,6 +34,7 @@ class SliceFit:
     Attributes:
         similarity: The part of its predicted local contrast that the frame shows, from 0 to 1.
         shares: What it counted for, from about 0 to 1.
+        uncertainty: The standard deviation of its first weight, as a part of that over all frames.
         held_out: The numbers of the frames that were kept out of the volume and the modes until those were tested.
         uncorrected: Their RMS difference from the plain average of the others, in the images' unit.
         corrected: Likewise, from the model's prediction. Their own weights were fitted, as in tracking.
@@ -42,6 +44,7 @@ class SliceFit:
 
     similarity: Array
     shares: Array
+    uncertainty: Array
     held_out: Array
     uncorrected: float
     corrected: float
@@ -125,6 +128,11 @@ def _signals(surrogate: Trace | Sequence[Trace] | ArrayLike | None, series: Seri
 
 
 def _require_a_gain(fit: Alternation, *, has_surrogate: bool) -> None:
+    if (share := np.mean(fit.uncertainty > UNSETTLED)) > _MOST_UNSETTLED and not has_surrogate:
+        raise RespMotionError(
+            f"The slices alone cannot settle the motion: {share:.0%} of them show too little of it, as do those before "
+            "and after them. Give a surrogate signal, or leave out the positions that hardly move."
+        )
     if fit.corrected**2 >= (1 - _LEAST_GAIN) * fit.uncorrected**2:
         advice = "check the surrogate and its offset" if has_surrogate else "give a surrogate signal"
         raise RespMotionError(
@@ -148,6 +156,6 @@ def _model_of(fit: Alternation, series: Series, chosen: int | None, progress: Pr
     box, held = acquisition.in_patient(acquisition.box(acquisition.pixel)), np.flatnonzero(fit.held[firsts])
     model.chosen_modes, model.fit = (
         chosen,
-        SliceFit(similarity, shares, held, fit.uncorrected, fit.corrected, box, series.times),
+        SliceFit(similarity, shares, fit.uncertainty[moments], held, fit.uncorrected, fit.corrected, box, series.times),
     )
     return model

@@ -13,7 +13,7 @@ class Tiling:
 
     def __init__(self, pixels: Grid, places: Array | None = None) -> None:
         width, height, _ = pixels.size
-        self.pixels, self._shape = pixels, (height // SIDE, width // SIDE)
+        self._pixels, self._shape = pixels, (height // SIDE, width // SIDE)
         self._places = np.argwhere(np.ones(self._shape)) if places is None else places
         margin, stride = np.array([height % SIDE // 2, width % SIDE // 2]), width // SIDE + 1
         own_pixels = SIDE * self._places[:, None] + margin + np.argwhere(np.ones((SIDE, SIDE)))
@@ -31,7 +31,7 @@ class Tiling:
         return len(self._places)
 
     def only(self, tiles: Array) -> "Tiling":
-        return Tiling(self.pixels, self._places[tiles])
+        return Tiling(self._pixels, self._places[tiles])
 
     @cached_property
     def neighbours(self) -> Array:
