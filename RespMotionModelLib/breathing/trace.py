@@ -73,15 +73,7 @@ class Trace:
             RespMotionError: If `times` is None, the trace does not cover one of them, or it is on its own clock while
                 `start` is not None.
         """
-        if times is None:
-            raise RespMotionError(
-                "The frames have no times, so a trace cannot be matched to them. Give their --frame-time."
-            )
-        if self.own_clock and start is not None:
-            raise RespMotionError(
-                "The frames' times count from the first frame, and the trace's from its own start. Give the seconds "
-                "to add to the trace's times, 0 if both began together: --trace-offset, offset=, or Trace offset."
-            )
+        times = frame_times(self, times, start)
         after = np.clip(np.searchsorted(self.times, times), 1, len(self.times) - 1)
         nearest = np.minimum(np.abs(times - self.times[after - 1]), np.abs(times - self.times[after]))
         step = np.median(np.diff(self.times))
@@ -92,3 +84,19 @@ class Trace:
                 f"{times[missed][0]:.2f} s. Shift it onto the frames' clock (--trace-offset), or leave that frame out."
             )
         return np.interp(times, self.times, self.values)
+
+
+def frame_times(trace: Trace, times: Array | None, start: float | None) -> Array:
+    """The frames' times, if the trace can be matched to them."""
+    if not isinstance(trace, Trace):
+        raise RespMotionError(f"Expected a Trace, found {type(trace).__name__}. Call read_trace or Trace first.")
+    if times is None:
+        raise RespMotionError(
+            "The frames have no times, so a trace cannot be matched to them. Give their --frame-time."
+        )
+    if trace.own_clock and start is not None:
+        raise RespMotionError(
+            "The frames' times count from the first frame, and the trace's from its own start. Give the seconds "
+            "to add to the trace's times, 0 if both began together: --trace-offset, offset=, or Trace offset."
+        )
+    return times

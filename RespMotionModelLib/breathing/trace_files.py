@@ -51,8 +51,12 @@ def read_trace(
     return Trace(*_samples(Path(path), options.column, progress), own_clock=True).shifted(options.offset)
 
 
+def is_text_trace(path: Path) -> bool:
+    return path.suffix.lower() in _TEXT_ENDINGS and not path.is_dir()
+
+
 def _samples(path: Path, column: str | None, progress: Progress | None) -> tuple[Array, Array]:
-    if path.is_dir() or (path.is_file() and path.suffix.lower() not in _TEXT_ENDINGS):
+    if path.is_dir() or (path.is_file() and not is_text_trace(path)):
         from ..io.dicom.headers import read_header  # pydicom takes a while to load
         from ..io.dicom.waveforms import read_waveform
 

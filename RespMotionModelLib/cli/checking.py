@@ -1,24 +1,29 @@
-"""`respmotion review`, `validate` and `compare`."""
+"""`respmotion review`, `validate`, `lungs` and `compare`."""
 
 import time
 from typing import Any
 
 import numpy as np
+import SimpleITK as sitk
 
 from ..core.progress import Progress, portion
-from ..core.series import checked_frame
+from ..core.series import Series, checked_frame
+from ..errors import RespMotionError
 from ..io.atomic import whole_files
+from ..io.images import write_image
 from ..io.labels import read_mask, read_masks
 from ..io.landmarks import read_landmark_sets
 from ..io.motion import load_motion
+from ..io.series import write_series
 from ..io.tables import write_table
 from ..jobs.comparison import compare_segments
 from ..options import LandmarkOptions, ValidateOptions
 from ..validation import leave_one_out
 from ..validation.checks import Check, summary
+from ..validation.lungs import segment_lungs
 from ..validation.review import review_registration
 from .arguments import Arguments
-from .inputs import motion_from, trace_from
+from .inputs import motion_from, series_from, trace_from
 from .main import Figures
 
 
@@ -87,6 +92,30 @@ def validate(arguments: Arguments, progress: Progress | None) -> Figures:
         "seconds": time.perf_counter() - start,
         "report": arguments.output / "report.html",
     }
+
+
+def lungs(arguments: Arguments, progress: Progress | None) -> Figures:
+    read = series_from(arguments, arguments.take("input"))
+    arguments.refuse_the_rest()
+    series = read()
+
+    def segmented(frame: int) -> sitk.Image:
+        image = series[frame]
+        try:
+            return segment_lungs(image)
+        except RespMotionError as error:
+            raise RespMotionError(f"Frame {frame}: {error}") from error
+
+    masks = Series.on_demand(segmented, len(series), *series.timing).loaded(progress)
+    volumes = [np.count_nonzero(sitk.GetArrayViewFromImage(mask)) * np.prod(mask.GetSpacing()) / 1000 for mask in masks]
+    name = "lungs.nrrd" if len(masks) == 1 else "lungs.seq.nrrd"
+    with whole_files(arguments.output) as folder:
+        if len(masks) == 1:
+            write_image(masks[0], folder / name)
+        else:
+            write_series(masks, folder / name)
+        write_table({"frame": range(len(masks)), "volume_ml": volumes}, folder / "lungs.csv")
+    return {"frames": len(masks), "volume_ml": volumes, "output": arguments.output / name}
 
 
 def compare(arguments: Arguments, _progress: Progress | None) -> Figures:

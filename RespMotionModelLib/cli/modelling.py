@@ -1,6 +1,7 @@
 """`respmotion info`, `register` and `build`."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ from ..core.progress import Progress, portion
 from ..core.series import Series
 from ..io.archive import archive_kind
 from ..io.motion import load_motion, save_motion
-from ..model.motion_model import MotionModel, build_model, load_model, moving_nodes
+from ..model.motion_model import MotionModel, build_model, moving_nodes
+from ..model.storage import load_model
+from ..model.surrogate_fit import SurrogateFit
+from ..model.surrogate_model import build_surrogate_model
 from ..options import ModelOptions, PlaneOptions
+from ..options.surrogate import SurrogateOptions
 from .arguments import Arguments
-from .inputs import is_archive, motion_from, series_from, target_from
+from .inputs import is_archive, motion_from, series_from, target_from, trace_from
 from .main import Figures
 
 
@@ -47,9 +52,11 @@ def build(arguments: Arguments, progress: Progress | None) -> Figures:
         arguments.refuse_the_rest()
         model = load_model(earlier).updated(volumes(), progress=progress, **options)
     else:
-        motion = motion_from(arguments)
+        trace, find_motion = trace_from(arguments), motion_from(arguments)
+        options |= {"trace": trace, **arguments.options(SurrogateOptions)} if trace else {}
         arguments.refuse_the_rest()
-        model = build_model(motion(portion(progress, 0, 0.95)), progress=portion(progress, 0.95, 1), **options)
+        build_it: Callable[..., MotionModel] = build_surrogate_model if trace else build_model
+        model = build_it(find_motion(portion(progress, 0, 0.95)), progress=portion(progress, 0.95, 1), **options)
     model.save(arguments.output)
     return _model_figures(model) | {"seconds": time.perf_counter() - start, "output": arguments.output}
 
@@ -98,4 +105,19 @@ def _model_figures(model: MotionModel, plane: str | None = None, **options: Any)
         "modes": model.mode_count,
         "explained_variance": model.explained_variance,
         "best_plane_lps_mm": {name: model.best_plane(name, **options).position for name in planes},
+        **({} if model.surrogate is None else {"trace": _surrogate_figures(model.surrogate)}),
+    }
+
+
+def _surrogate_figures(fit: SurrogateFit) -> Figures:
+    return {
+        "technique": fit.technique,
+        "frames_used": len(fit.weights),
+        "delay_s": fit.delay,
+        "clock_error_s": fit.clock_error,
+        "correlation": fit.correlation,
+        "leave_one_out_error_mm": fit.error,
+        "end_exhale": fit.pattern.exhale,
+        "end_inhale": fit.pattern.exhale + fit.pattern.span,
+        "breaths_last_s": [fit.pattern.shortest, fit.pattern.longest],
     }

@@ -1,4 +1,4 @@
-"""`respmotion sort` and `synthesize`."""
+"""`respmotion sort`, `remodel` and `synthesize`."""
 
 import time
 from pathlib import Path
@@ -13,7 +13,8 @@ from ..io.series import read_series, write_series
 from ..io.sheets import Sheet
 from ..io.tables import write_table
 from ..jobs.synthesis import remove_artefacts
-from ..options import ArtefactOptions, SortOptions
+from ..options import ArtefactOptions, RemodelOptions, SortOptions
+from ..synthesis.remodel import remodel as remodel_motion
 from ..synthesis.sorting import peak_column, sort_slices
 from .arguments import Arguments
 from .inputs import image_from, motion_from, series_from, target_from, trace_from
@@ -57,6 +58,20 @@ def _peaks(path: Path, timed: bool) -> Array:
         )
     sheet.require_unit(column, "s")
     return sheet.numbers(column)
+
+
+def remodel(arguments: Arguments, progress: Progress | None) -> Figures:
+    start, motion, options = time.perf_counter(), motion_from(arguments), arguments.options(RemodelOptions)
+    arguments.refuse_the_rest()
+    smooth = remodel_motion(motion(portion(progress, 0, 0.6)), progress=portion(progress, 0.6, 1), **options)
+    save_motion(smooth, arguments.output)
+    return {
+        "phases": len(smooth),
+        "reference": smooth.reference_index,
+        **{name: smooth.notes[name] for name in ("amplitude_kept", "slices_checked")},
+        "seconds": time.perf_counter() - start,
+        "output": arguments.output,
+    }
 
 
 def synthesize(arguments: Arguments, progress: Progress | None) -> Figures:

@@ -15,16 +15,20 @@ from ..io.series import write_series
 from ..io.tables import write_table
 from ..jobs import tracking
 from ..jobs.pet import correct_pet_by_track
-from ..model.motion_model import load_model
+from ..model.storage import load_model
 from ..options import PetOptions, TrackOptions
 from ..tracking.track import read_track
 from .arguments import Arguments
 from .inputs import image_from, series_from, target_from
 from .main import Figures
+from .trace_tracking import is_trace, track_by_trace
 
 
 def track(arguments: Arguments, progress: Progress | None) -> Figures:
-    model, slices = load_model(arguments.take("model")), series_from(arguments, arguments.take("input"))
+    model, path = load_model(arguments.take("model")), arguments.take("input")
+    if is_trace(path, model):
+        return track_by_trace(model, path, arguments, progress)
+    slices = series_from(arguments, path)
     target, options = target_from(arguments), arguments.options(TrackOptions)
     report, outlined = arguments.take("report"), arguments.take("outlines")
     arguments.refuse_the_rest()

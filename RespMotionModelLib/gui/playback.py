@@ -8,7 +8,7 @@ import numpy as np
 from ..mrml.models import model_of
 from ..mrml.nodes import PREFIX, Node, linked
 from ..mrml.sequences import browser_of, play
-from ..mrml.tables import columns_of, track_of
+from ..mrml.tables import columns_of, rows_of, track_of
 from .display.screen import Screen
 from .display.tracking import TrackingDisplay
 
@@ -21,12 +21,18 @@ def aim_of(track: Node) -> dict[str, Any]:
     }
 
 
+def can_play(track: Node) -> bool:
+    model, slices, moments = (track.GetNodeReference(PREFIX + role) for role in ("model", "slices", "moments"))
+    return bool(model and (slices or moments))
+
+
 class Playback:
     def __init__(self, screen: Screen, track: Node) -> None:
-        self.track, self._screen, self._slices = track, screen, linked(track, "slices")
+        self.track, self._screen, self._slices = track, screen, rows_of(track)
         self._model, self._columns = model_of(linked(track, "model")), columns_of(track)
         self._states = track_of(track).states(self._model.mode_count)
-        self._display, self._navigator = TrackingDisplay(screen, linked(track, "model")), play(self._slices)
+        self._display, shown = TrackingDisplay(screen, linked(track, "model")), play(self._slices)
+        self._navigator = shown if track.GetNodeReference(PREFIX + "slices") else None
         self._x = self._columns["frame"]
         if screen.views.subject is track:  # as in a scene that has just been loaded
             self._x = self._display.chart(self._columns, cursor="Now")

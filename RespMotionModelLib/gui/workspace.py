@@ -17,7 +17,7 @@ from .display.editor import Editor
 from .display.screen import Screen
 from .live import Follower
 from .observers import Observers
-from .playback import Playback
+from .playback import Playback, can_play
 from .results import Results
 
 
@@ -38,11 +38,7 @@ class Workspace:
         if self.playback is not None and self.playback.track is not track:
             self.playback.stop()
             self.playback = None
-        if (
-            self.playback is None
-            and track
-            and all(track.GetNodeReference(PREFIX + role) for role in ("model", "slices"))
-        ):
+        if self.playback is None and track and can_play(track):
             self.playback = Playback(self.screen, track)
         if self.follower is not None and not self.follower.is_current():
             self.follower.stop()
@@ -85,4 +81,5 @@ class Workspace:
         """Make the result on show again, if it is about the target. A live run follows by itself."""
         subject = self.screen.views.subject
         if subject is not None and subject.GetNodeReference(PREFIX + "target") is self._settings["target"]:
-            self.context.run("run_track" if subject.GetAttribute(PREFIX + "Kind") == "Track" else "plan")
+            tracker = "track_trace" if subject.GetNodeReference(PREFIX + "moments") else "run_track"
+            self.context.run(tracker if subject.GetAttribute(PREFIX + "Kind") == "Track" else "plan")

@@ -14,7 +14,7 @@ from ..core.grid import Array, Grid
 from ..errors import RespMotionError
 from .atomic import PathLike, whole_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Source = PathLike | IO[bytes]
 

@@ -1,5 +1,6 @@
 """What is done with each slice, live or not: the fit, the prediction and the gate."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..tracking.estimate import Estimate
 from ..tracking.gating import Gate
 from ..tracking.prediction import Predictor
 from ..tracking.state import State
+from ..tracking.track import Track
 from ..tracking.tracker import Tracker
 
 
@@ -35,6 +37,16 @@ class Following:
                 lambda points: model.points_in_reference(points, options.drawn_on),
                 options.margin,
             )
+
+    def require_target_to_predict(self) -> None:
+        if self.points is None and self._predictor.horizon:
+            raise RespMotionError("Give a target whose position to predict, or leave out the prediction.")
+
+    def gated(self, track: Track, estimates: Iterable[Estimate]) -> Track:
+        """The track of these estimates, with the prediction and the gate that were asked for."""
+        rows = [self.looking_ahead(estimate, self.points) for estimate in estimates]
+        more = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        return replace(track, stale=self._options.stale, **more)  # type: ignore[arg-type]
 
     def looking_ahead(self, estimate: Estimate, points: Array | None) -> dict[str, Any]:
         """The slice's entries for those of a track's "predicted", "outside" and "beam_on" that were asked for."""

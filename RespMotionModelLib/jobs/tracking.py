@@ -1,10 +1,10 @@
 """Tracking a whole series of slices."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..breathing.trace import Trace
 from ..core.grid import Grid
 from ..core.progress import Progress
 from ..core.series import Series, checked_frame
@@ -16,11 +16,12 @@ from ..tracking.prediction import Predictor
 from ..tracking.track import Track
 from .following import Following
 from .outlines import Outline
+from .trace_tracking import track_trace
 
 
 def track(
     model: MotionModel,
-    slices: Series,
+    slices: Series | Trace,
     *,
     target: Target | None = None,
     progress: Progress | None = None,
@@ -30,7 +31,8 @@ def track(
 
     Args:
         model: The patient's motion model.
-        slices: The navigator's frames in order: slices, or a few widely spaced planes.
+        slices: The navigator's frames in order: slices, or a few widely spaced planes. A breathing trace in their
+            place goes to `track_trace`, with its options.
         target: A point or (n, 3) points in LPS mm, or labels. The track follows it, on its own where a slice shows it.
         progress: Called with the fraction done and a message. Return False to cancel.
         **options: `drawn_on` and `label`, as for `MotionModel.target_points`; `drift`, `rule` and `tolerance`, as for
@@ -46,10 +48,11 @@ def track(
             of range.
         Cancelled: If `progress` returns False.
     """
+    if isinstance(slices, Trace):
+        return track_trace(model, slices, target=target, progress=progress, **options)
     chosen = TrackOptions(**options)
     following = Following(model, target, chosen, Predictor(chosen.predict_ms / 1000))
-    if target is None and chosen.predict_ms:
-        raise RespMotionError("Give a target whose position to predict, or leave out the prediction.")
+    following.require_target_to_predict()
     if chosen.slice is not None:
         slices = _one_plane(slices, chosen.slice)
     elif slices.grid.gap_axis is None:
@@ -57,9 +60,7 @@ def track(
             f"The frames are volumes of {slices.grid}. Give slices, or pick one of each with --slice."
         )
     estimates = following.tracker.track(slices, progress=progress)
-    rows = [following.looking_ahead(estimate, following.points) for estimate in estimates]
-    more = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    return replace(Track.of(estimates, following.points), stale=chosen.stale, **more)  # type: ignore[arg-type]
+    return following.gated(Track.of(estimates, following.points), estimates)
 
 
 def target_outlines(model: MotionModel, track: Track, slices: Series, target: Labels, **options: Any) -> Series:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -22,7 +19,7 @@ from ..core.progress import Progress, portion, report
 from ..core.series import Series, as_series, checked_frame
 from ..core.targets import Target, drawn_frame, one_structure
 from ..errors import RespMotionError
-from ..io.archive import Source, pack_grid, read_archive, unpack_grid, write_archive
+from ..io.archive import Source, write_archive
 from ..options import (
     MOST_MODES,
     Criterion,
@@ -39,6 +36,7 @@ from ..tracking.planes import Plane, choose_plane
 from ..tracking.state import State
 from ..tracking.tracker import Tracker
 from .pca import Components, principal_components
+from .surrogate_fit import SurrogateFit
 
 _MOST_BY_DEFAULT = 8
 _ENOUGH_VARIANCE = 0.995
@@ -63,6 +61,7 @@ class MotionModel:
         options: Those of its registration.
         limited: Whether the registration was limited to `body`.
         chosen_modes: The count of modes that was asked for, or None if it was automatic.
+        surrogate: Its link to a breathing trace, if it came from `build_surrogate_model`; else None.
     """
 
     def __init__(
@@ -94,8 +93,9 @@ class MotionModel:
             raise RespMotionError("The model's modes, weights and grid do not fit together.")
         self.reference, self.grid, self.body, self.components = reference, grid, body, components
         self.reference_index = checked_frame(reference_index, len(components.weights))
-        self.mode_count = modes or _good_mode_count(components)
+        self.mode_count = modes or good_mode_count(components)
         self.options, self.limited, self.chosen_modes = options, limited, modes
+        self.surrogate: SurrogateFit | None = None
 
     @staticmethod
     def of(motion: Motion, components: Components, body: Array, reference_index: int, modes: int | None) -> MotionModel:
@@ -293,9 +293,15 @@ class MotionModel:
 
         Raises:
             RespMotionError: If a volume is blank, not finite, not in mm, overlaps the reference too little, or is not
-                of this patient in this place; or `modes` is out of range or more than the frames give.
+                of this patient in this place; or `modes` is out of range or more than the frames give; or a trace
+                drives the model.
             Cancelled: If `progress` returns False.
         """
+        if self.surrogate is not None:
+            raise RespMotionError(
+                "A trace drives this model, and the new volumes have none. Build it again from all volumes and their "
+                "trace."
+            )
         modes = ModelOptions(modes).modes or self.chosen_modes
         region = (self.body.astype(np.float32), self.grid) if self.limited else None
         fields, nodes, *_ = register_checked(
@@ -325,55 +331,9 @@ class MotionModel:
         Raises:
             RespMotionError: If the file cannot be written.
         """
+        from .storage import pack_model  # which imports this module
+
         write_archive(path, "model", pack_model(self))
-
-
-def load_model(path: Source) -> MotionModel:
-    """Read the model that `MotionModel.save` wrote.
-
-    Args:
-        path: The file, or an open binary file.
-
-    Returns:
-        The model.
-
-    Raises:
-        RespMotionError: If the file is missing, damaged, not a model file, or of a newer format.
-    """
-    with read_archive(path, "model") as stored:
-        return unpack_model(stored)
-
-
-def pack_model(model: MotionModel) -> dict[str, Any]:
-    """The arrays of a model file."""
-    history = {"options": asdict(model.options), "limited": model.limited, "modes": model.chosen_modes}
-    return {
-        "reference": sitk.GetArrayViewFromImage(model.reference),
-        "reference_grid": pack_grid(Grid.of(model.reference)),
-        "reference_index": model.reference_index,
-        "grid": pack_grid(model.grid),
-        "body": model.body,
-        "mode_count": model.mode_count,
-        "history": json.dumps(history),
-        **model.components._asdict(),
-    }
-
-
-def unpack_model(stored: dict[str, Array]) -> MotionModel:
-    reference = unpack_grid(stored["reference_grid"]).image(stored["reference"])
-    mean, modes = (np.ascontiguousarray(stored[name], np.float32) for name in ("mean", "modes"))
-    components = Components(mean, modes, stored["weights"], float(stored["total_variance"]))
-    grid, body = unpack_grid(stored["grid"]), stored["body"].astype(bool)
-    index, count = int(stored["reference_index"]), int(stored["mode_count"])
-    if "history" in stored:
-        history = json.loads(str(stored["history"]))
-    else:  # format 1: what differs from the automatic result was chosen, and targets lie in the reference
-        chosen, limited = count != _good_mode_count(components), not np.array_equal(body, _body_nodes(reference, grid))
-        history = {"options": {"reference": index}, "limited": limited, "modes": count if chosen else None}
-    options = RegisterOptions(**history["options"])
-    model = MotionModel(reference, index, grid, body, components, count, options, limited=history["limited"])
-    model.chosen_modes = history["modes"]
-    return model
 
 
 def build_model(motion: Motion, modes: int | None = None, *, progress: Progress | None = None) -> MotionModel:
@@ -410,14 +370,14 @@ def moving_nodes(motion: Motion) -> Array:
     """The nodes whose motion is known: those in the registered region, or else in the body."""
     if motion.region is not None and motion.region.any():
         return motion.region
-    return _body_nodes(motion.reference, motion.grid)
+    return body_nodes(motion.reference, motion.grid)
 
 
-def _body_nodes(reference: sitk.Image, nodes: Grid) -> Array:
+def body_nodes(reference: sitk.Image, nodes: Grid) -> Array:
     return resample(*find_body(voxels_of(reference), Grid.of(reference)), nodes) > 0.25
 
 
-def _good_mode_count(components: Components) -> int:
+def good_mode_count(components: Components) -> int:
     variances = components.variances
     enough = 1 + int(np.sum(np.cumsum(variances) < _ENOUGH_VARIANCE * components.total_variance))
     return min(max(enough, int(np.sum(variances >= _ALWAYS_WORTH_KEEPING**2))), _MOST_BY_DEFAULT, len(variances))

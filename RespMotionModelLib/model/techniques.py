@@ -23,13 +23,16 @@ from ..tracking.state import State
 from ..tracking.tracker import Tracker
 from .motion_model import MotionModel, moving_nodes
 from .pca import FieldSpace
+from .surrogate_maps import REACH, Readings, fit_map, reach_of
 
 TECHNIQUES = get_args(TechniqueName)
 
 PRECURSOR_LAG = 2
 """Frames between a surrogate value and its precursor, as in the paper."""
 
-_FEWEST_FRAMES = 6
+FEWEST_FRAMES = 6
+_LONG_HISTORY = 20  # values, which cover a few breaths
+_LEAST_OVERLAP = 0.4  # of two ranges, as a share of their union
 
 Surrogate = Trace | ArrayLike | None
 """A trace on the frames' clock, one value for each frame, or None for the 1-D navigator. It rises on breathing in."""
@@ -51,8 +54,8 @@ class Technique(ABC):
             The deformation from the reference to now.
 
         Raises:
-            RespMotionError: If the slice or the three values that it needs are missing, or `Tracker.update` refuses the
-                slice.
+            RespMotionError: If the slice or the three values that it needs are missing; `Tracker.update` refuses the
+                slice; those values lie over half the learned range beyond it; or 20 or more values span another range.
         """
 
 
@@ -67,24 +70,53 @@ class _ByImage(Technique):
 
 
 class _BySurrogate(Technique):
-    def __init__(self, basis: Basis, to_weights: Callable[[Array], Array]) -> None:
-        self._basis, self._to_weights = basis, to_weights
+    """The values at `used` are checked beside `learned`. `validate` gives none, since it measures the error."""
+
+    def __init__(
+        self, basis: Basis, to_weights: Callable[[Readings], Array], used: list[int], learned: Array | None
+    ) -> None:
+        self._used = used
+        self._basis, self._to_weights, self._learned = basis, to_weights, learned
 
     def estimate(self, image: sitk.Image | None = None, surrogate: ArrayLike | None = None) -> Deformation:  # noqa: ARG002
         values = np.ravel(np.asarray([] if surrogate is None else surrogate, float))
-        if len(values) <= PRECURSOR_LAG:
+        if len(values) <= PRECURSOR_LAG or not np.isfinite(values[-1 - PRECURSOR_LAG :]).all():
             raise RespMotionError(
-                "This technique is driven by the surrogate. Give its last three values as surrogate=."
+                "This technique is driven by the surrogate. Give its last three values, all finite, as surrogate=."
             )
-        return self._basis.deformation(State(self._to_weights(values)))
+        if self._learned is not None:
+            _require_like(values[self._used], values[np.isfinite(values)], self._learned)
+        now = _readings(values[-1 - PRECURSOR_LAG :]).at(np.array(-1))
+        return self._basis.deformation(State(self._to_weights(now)))
+
+
+def _readings(values: Array) -> Readings:
+    """From values a frame apart. The first frames have no precursor, so theirs are not to be used."""
+    rises = np.diff(values)
+    return Readings(values, np.roll(values, PRECURSOR_LAG), 1.0 * (np.r_[rises[0], rises] > 0))
+
+
+def _require_like(shown: Array, values: Array, learned: Array) -> None:
+    """The values in use must lie near those learned, and a long history must span about the same range."""
+    low, high = reach_of(learned)
+    is_like = low <= shown.min() and shown.max() <= high
+    if is_like and len(values) >= _LONG_HISTORY and not np.isin(values, learned).all():
+        shown, ends = values, np.array([np.percentile(each, [5, 95]) for each in (values, learned)])
+        is_like = ends[:, 1].min() - ends[:, 0].max() >= _LEAST_OVERLAP * np.ptp(ends)
+    if not is_like:
+        raise RespMotionError(
+            f"Found surrogate values from {shown.min():.3g} to {shown.max():.3g}, and the technique has learned from "
+            f"{learned.min():.3g} to {learned.max():.3g}. Give them in that unit, or use build_surrogate_model and "
+            "track, which calibrate a trace and have an alarm."
+        )
 
 
 class Training:
     """A motion and its surrogate, from which techniques can be formed on any subset of the frames."""
 
     def __init__(self, motion: Motion, surrogate: Surrogate = None, progress: Progress | None = None) -> None:
-        if len(motion) < _FEWEST_FRAMES:
-            raise RespMotionError(f"Found {len(motion)} frames. The techniques need at least {_FEWEST_FRAMES}.")
+        if len(motion) < FEWEST_FRAMES:
+            raise RespMotionError(f"Found {len(motion)} frames. The techniques need at least {FEWEST_FRAMES}.")
         self.motion, self._surrogate, self._progress = motion, surrogate, progress
         self.body = moving_nodes(motion)
         self._space = FieldSpace(motion.fields, self.body)
@@ -109,42 +141,23 @@ class Training:
         motion, components = self.motion, self._space.components(MOST_MODES, frames)
         return MotionModel.of(motion, components, self.body, frames.index(motion.reference_index), modes)
 
-    def technique(self, name: str, frames: Sequence[int], modes: int | None = None) -> Technique:
-        """A technique that has learned from these frames alone."""
+    def technique(
+        self, name: str, frames: Sequence[int], modes: int | None = None, *, checked: bool = False
+    ) -> Technique:
+        """A technique that has learned from these frames alone. If `checked`, it refuses unlike surrogate values."""
         require_choice("technique", name, TECHNIQUES)
         if name == "pca-image":
             return _ByImage(self.motion.reference, self.model(frames, modes).basis)
-        if name == "pca-surrogate":
-            return self._pca_by_surrogate(np.array([frame for frame in frames if frame >= PRECURSOR_LAG]))
-        return self._average_cycle(np.array(frames), by_image=name == "cycle-image")
-
-    def _average_cycle(self, frames: Array, *, by_image: bool) -> Technique:
-        """u = a + b g + c g (1 - g), with g from 0 to 1 and one c for each direction: the two meet at the extremes."""
-        low, span = self.signal[frames].min(), np.ptp(self.signal[frames])
-
-        def terms(values: Array, inhaling: Array) -> Array:
-            depth = (values - low) / span
-            return np.stack([depth, depth * (1 - depth) * inhaling, depth * (1 - depth) * ~inhaling], axis=-1)
-
-        rises = np.diff(self.signal)
-        inputs = terms(self.signal[frames], np.r_[rises[0], rises][frames] > 0)
-        centre = inputs.mean(axis=0)
-        basis, scale = self._basis(frames, inputs - centre, np.linalg.pinv(inputs - centre))
-        if not by_image:
-            return _BySurrogate(basis, lambda values: (terms(values[-1], values[-1] > values[-2]) - centre) * scale)
-        depths = low + span * np.linspace(-0.2, 1.4, 1000)
-        path = np.vstack([terms(depths, np.array(inhaling)) for inhaling in (False, True)])
-        return _ByImage(self.motion.reference, replace(basis, path=(path - centre) * scale))
-
-    def _pca_by_surrogate(self, frames: Array) -> Technique:
-        """One PCA of fields and surrogates together. Of its two leading modes, u = mean + Eu inv(Es) (s - mean s)."""
-        inputs = np.c_[self.signal[frames], self.signal[frames - PRECURSOR_LAG]]
-        centre, fields = inputs.mean(axis=0), self._space.coordinates[frames]
-        fields, inputs = fields - fields.mean(axis=0), inputs - centre
-        balance = np.linalg.norm(fields) / np.linalg.norm(inputs[:, 0])  # so that the surrogate's unit does not matter
-        leading = np.linalg.svd(np.c_[fields, balance * inputs], full_matrices=False)[0][:, :2]
-        basis, scale = self._basis(frames, inputs, np.linalg.pinv(leading.T @ inputs) @ leading.T)
-        return _BySurrogate(basis, lambda values: (values[[-1, -1 - PRECURSOR_LAG]] - centre) * scale)
+        used = np.array([frame for frame in frames if name != "pca-surrogate" or frame >= PRECURSOR_LAG])
+        readings = _readings(self.signal).at(used)
+        fitted, mixes = fit_map(name, readings, self._space.coordinates[used])
+        basis, scale = self._basis(used, fitted.terms(readings), mixes)
+        if name != "cycle-image":
+            in_use = [-1] if fitted.is_cycle else [-1, -1 - PRECURSOR_LAG]
+            return _BySurrogate(basis, lambda now: fitted.terms(now) * scale, in_use, self.signal if checked else None)
+        depths = fitted.low + fitted.span * np.linspace(*REACH, 1000)
+        path = np.vstack([fitted.terms(Readings(depths, depths, np.array(inhaling))) for inhaling in (0, 1)])
+        return _ByImage(self.motion.reference, replace(basis, path=path * scale))
 
     def _basis(self, frames: Array, inputs: Array, mixes: Array) -> tuple[Basis, Array]:
         """The basis whose modes are these mixes of the fields, and the mm of weight for a unit of each input."""
@@ -181,4 +194,4 @@ def build_technique(
             than the frames give.
         Cancelled: If `progress` returns False.
     """
-    return Training(motion, surrogate, progress).technique(name, range(len(motion)), modes)
+    return Training(motion, surrogate, progress).technique(name, range(len(motion)), modes, checked=True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..breathing.trace import Trace
 from ..breathing.trace_files import read_trace
-from ..core.clock import whole_days
 from ..core.progress import Progress, for_each, portion
 from ..core.series import Series
 from ..errors import require_choice
@@ -12,7 +12,9 @@ from ..io.atomic import PathLike
 from ..io.fields import read_motion
 from ..io.series import list_series, read_series
 from ..jobs.registration import register
-from ..model.motion_model import build_model, load_model
+from ..model.motion_model import build_model
+from ..model.storage import load_model
+from ..model.surrogate_model import build_surrogate_model
 from ..options import PlaneName, TargetOptions
 from ..phantom.sample import SAMPLES
 from .jobs import Jobs, job
@@ -20,7 +22,7 @@ from .models import add_model, model_of
 from .nodes import PREFIX, Node
 from .regions import Region, mask_of, target_of
 from .segments import add_segmentation
-from .tables import add_table
+from .tables import add_table, add_trace, trace_of
 from .transforms import add_motion, motion_of
 from .volumes import add_series, series_of
 
@@ -48,7 +50,7 @@ class ModellingJobs(Jobs):
 
     @job
     def load_sample(self, name: str = "tracking", *, progress: Progress | None = None) -> Node:
-        """The phantom's images for a task: "tracking", "synthesis", "planning" or "pet".
+        """The phantom's images for a task: "tracking", "synthesis", "planning", "pet" or "belt".
 
         The sequence refers to the others by their roles, such as "RespMotionModel.slices". A "target" is on frame 0.
         What the scene already holds is used again.
@@ -59,7 +61,8 @@ class ModellingJobs(Jobs):
         for title, images in self._run(
             for_each, missing, lambda part, share: part.make(share), progress=progress
         ).items():
-            add: Any = add_series if isinstance(images, Series) else add_segmentation
+            kinds: dict[type, Any] = {Series: add_series, Trace: add_trace}
+            add = next((add for kind, add in kinds.items() if isinstance(images, kind)), add_segmentation)
             known[title] = add(self.scene, images, title)
             known[title].SetAttribute(PREFIX + "Sample", title)
         main, *others = SAMPLES[name]
@@ -70,9 +73,7 @@ class ModellingJobs(Jobs):
     @job
     def load_trace(self, path: PathLike, *, column: str | None = None, progress: Progress | None = None) -> Node:
         """A table of a trace, on its file's clock. Time stamps that hold a date count from their midnight."""
-        trace = self._run(read_trace, path, column=column, progress=progress)
-        columns = {"time": trace.times - whole_days(trace.times[0]), "signal": trace.values}
-        return add_table(self.scene, columns, "Trace", "Trace")
+        return add_trace(self.scene, self._run(read_trace, path, column=column, progress=progress), "Trace")
 
     @job
     def register(
@@ -100,6 +101,24 @@ class ModellingJobs(Jobs):
         """A model node, from the transforms that `register` made."""
         model = self._run(build_model, motion_of(transforms), modes, progress=progress)
         return add_model(self.scene, model, "Motion model", transforms=transforms)
+
+    @job
+    def build_surrogate_model(
+        self,
+        transforms: Node,
+        trace: Node,
+        *,
+        trace_offset: float | None = None,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Node:
+        """A model node that a later trace can drive. Options are `build_surrogate_model`'s.
+
+        `trace` is a table from `load_trace`, and `trace_offset` the seconds that put it on the volumes' clock.
+        """
+        inputs = motion_of(transforms), trace_of(trace, trace_offset)
+        model = self._run(build_surrogate_model, *inputs, progress=progress, **options)
+        return add_model(self.scene, model, "Surrogate model", transforms=transforms)
 
     @job
     def update_model(

@@ -15,7 +15,8 @@ from vtk.util.numpy_support import numpy_to_vtk
 from ..core.grid import Array
 from ..errors import RespMotionError
 from ..io.archive import read_archive, write_archive
-from ..model.motion_model import MotionModel, pack_model, unpack_model
+from ..model.motion_model import MotionModel
+from ..model.storage import pack_model, unpack_model
 from .nodes import PREFIX, Node, add_node, require
 from .volumes import own_voxels, set_image
 

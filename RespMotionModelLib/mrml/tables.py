@@ -13,12 +13,13 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from ..breathing.trace import Trace
+from ..core.clock import whole_days
 from ..core.grid import Array
 from ..errors import RespMotionError
 from ..io.tables import Table
 from ..options import TraceOptions
 from ..tracking.track import Track
-from .nodes import PREFIX, Node, add_node, require
+from .nodes import PREFIX, Node, add_node, linked, require
 
 _TIMES = ("time", "clock_start")
 _ROUNDING = 6e-6  # of a value, by six digits
@@ -81,17 +82,38 @@ def columns_of(node: Node) -> dict[str, Array]:
     return columns
 
 
+def add_track(scene: Node, track: Track, **links: Node) -> Node:
+    node = add_table(scene, track.table(), "Track", "Track", **links)
+    node.SetAttribute(PREFIX + "Stale", repr(track.stale))
+    node.SetAttribute(PREFIX + "Notes", json.dumps(track.notes) if track.notes else None)
+    return node
+
+
 def track_of(node: Node) -> Track:
-    track = Track.from_table(columns_of(node))
-    return replace(track, stale=float(node.GetAttribute(PREFIX + "Stale") or track.stale))
+    track, notes = Track.from_table(columns_of(node)), json.loads(node.GetAttribute(PREFIX + "Notes") or "{}")
+    return replace(track, stale=float(node.GetAttribute(PREFIX + "Stale") or track.stale), notes=notes)
+
+
+def rows_of(track: Node) -> Node:
+    """The sequence with an item for each row of a track: its slices, or the moments of its trace."""
+    return track.GetNodeReference(PREFIX + "moments") or linked(track, "slices")
+
+
+def add_trace(scene: Node, trace: Trace, name: str) -> Node:
+    """Time stamps that hold a date count from their midnight."""
+    return add_table(scene, {"time": trace.times - whole_days(trace.times[0]), "signal": trace.values}, name, "Trace")
+
+
+def trace_of(node: Node, offset: float | None) -> Trace:
+    columns, offset = columns_of(node), TraceOptions(offset=offset).offset
+    return Trace(columns.get("time", []), columns.get("signal", []), own_clock=True).shifted(offset)
 
 
 def with_trace(options: dict[str, Any]) -> dict[str, Any]:
     """A job's options, with a `surrogate` that is a table from `load_trace` as a trace, moved by `trace_offset`."""
-    offset = TraceOptions(offset=options.pop("trace_offset", None)).offset
+    offset = options.pop("trace_offset", None)
     if isinstance(table := options.get("surrogate"), vtk.vtkObject):
-        columns = columns_of(table)
-        options["surrogate"] = Trace(columns.get("time", []), columns.get("signal", []), own_clock=True).shifted(offset)
+        options["surrogate"] = trace_of(table, offset)
     elif offset is not None:
         raise RespMotionError("Leave out trace_offset: it applies only with a trace's table as the surrogate.")
     return options

@@ -14,30 +14,62 @@ from .page import Page, number
 from .pictures import Section, as_gif, as_png, new_figure
 
 _MOST_FRAMES = 60  # in the animation
+_NOTES = {
+    "calibrated_by": "Calibrated by",
+    "gain": "Gain",
+    "offset": "Offset",
+    "gain_error": "Expected error of the gain, as a share",
+    "drift_removed": "Drift removed, in breaths' depths",
+    "delay_s": "Delay behind the anatomy (s)",
+    "clock_error_s": "Error of its clock (s)",
+}
 _GREEN, _YELLOW, _RED = (0.2, 1, 0.3), (1, 0.85, 0.2), (1, 0.2, 0.2)
 
 
-def write_tracking_report(track: Track, slices: Series, path: PathLike, *, outlines: Series | None = None) -> None:
+def write_tracking_report(
+    track: Track, slices: Series | None, path: PathLike, *, outlines: Series | None = None
+) -> None:
     """Write a track's report, whole or not at all.
 
     Args:
         track: The track.
-        slices: The slices that it is of.
+        slices: The slices that it is of. None, as for the track of a trace, leaves out the animation.
         path: An HTML file.
         outlines: The target in each slice, from `target_outlines`. Without them, a ring marks its centre.
 
     Raises:
         RespMotionError: If the track does not have a row for each slice, or the file cannot be written.
     """
-    if len(track) != len(slices):
+    if slices is not None and len(track) != len(slices):
         raise RespMotionError(f"Found {len(track)} rows for {len(slices)} slices. Expected the track of these slices.")
     page, alarms = Page("Tracking"), np.count_nonzero(~track.applicable)
-    page.section("Summary", f"The alarm sounded for {alarms} of {len(track)} slices. Do not rely on those estimates.")
+    page.section(
+        "Summary", f"The alarm sounded for {alarms} of {len(track)} {track.rows_are}. Do not rely on those estimates."
+    )
     page.table(("", "Found"), _figures(track))
+    if track.alarms:
+        page.table(
+            ("Reason for the alarm", "Moments"), [(reason, str(count)) for reason, count in track.alarms.items()]
+        )
+    if track.notes:
+        page.section(
+            "The trace's calibration",
+            "Gain times the trace, plus the offset, is in the unit of the model's own trace. Unless images or you gave "
+            "the gain, it holds only if the patient breathed about as deeply as when the model was built.",
+        )
+        notes = {name: value if isinstance(value, str) else f"{value:.4g}" for name, value in track.notes.items()}
+        page.table(("", "Found"), [(_NOTES[name], text) for name, text in notes.items()])
     page.section(
         "The motion", "Red dots are alarms." + " The beam is on in the green bands." * (track.beam_on is not None)
     )
     page.picture(_chart(track), "The motion and its expected error over time")
+    if slices is not None:
+        _add_animation(page, track, slices, outlines)
+    with whole_file(path) as scratch:
+        scratch.write_text(page.html(), encoding="utf-8")
+
+
+def _add_animation(page: Page, track: Track, slices: Series, outlines: Series | None) -> None:
     first = int(np.clip(np.argmin(track.applicable) - _MOST_FRAMES // 2, 0, max(len(track) - _MOST_FRAMES, 0)))
     shown = range(first, min(first + _MOST_FRAMES, len(track)))
     page.section(
@@ -51,8 +83,6 @@ def write_tracking_report(track: Track, slices: Series, path: PathLike, *, outli
     page.picture(
         as_gif((np.pad(frame, [(0, n) for n in size - frame.shape]) for frame in frames), step), "The slices", "gif"
     )
-    with whole_file(path) as scratch:
-        scratch.write_text(page.html(), encoding="utf-8")
 
 
 def _figures(track: Track) -> list[tuple[str, str]]:

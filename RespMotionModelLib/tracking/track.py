@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,12 @@ _FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": 
 _FLAG_COLUMNS = ("applicable", "seen", "beam_on")
 _CLOCK = "clock_start"
 _NUMBER_COLUMNS = re.compile(rf"time|{_CLOCK}|weight_\d+|(drift|target|shift)_[lps]|target_radius")
-_COLUMNS_WITH_GAPS = re.compile(r"ncc|uncertainty|outside|predicted_[lps]")
+_COLUMNS_WITH_GAPS = re.compile(r"ncc|uncertainty|outside|signal|predicted_[lps]")
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """The estimates of a series of slices, with a row for each. `track` and `read_track` make one.
+    """The estimates of a series of slices or of a trace, with a row for each moment. `track` and `read_track` make one.
 
     Attributes:
         weights: [frame, mode], in mm of RMS motion.
@@ -45,6 +46,9 @@ class Track:
         outside: The per cent of the target that is then outside the gate. None without a margin.
         beam_on: A Boolean for each: whether the beam may then be on. None without a margin.
         stale: The seconds for which an estimate lasts, if no slice follows.
+        signal: If a trace drove it, the calibrated depth: 0 at end-exhale and 1 at end-inhale. `ncc` is then NaN.
+        reasons: If a trace drove it, why each alarm sounded; empty in the other rows.
+        notes: If a trace drove it, its calibration by name. A table does not hold these.
     """
 
     weights: Array
@@ -62,11 +66,24 @@ class Track:
     beam_on: Array | None = None
     stale: float = GateOptions.stale
     radius: float = 0.0
+    signal: Array | None = None
+    reasons: Array | None = None
+    notes: dict[str, Any] = field(default_factory=dict)
 
     @property
     def duty_cycle(self) -> float:
         """The share of the time for which the beam is on, from 0 to 1; NaN without gating. It is off while stale."""
         return np.nan if self.beam_on is None else duty_cycle(self.times, self.beam_on, self.stale)
+
+    @property
+    def rows_are(self) -> str:
+        """What the rows stand for: "slices", or "moments" of a trace."""
+        return "slices" if self.signal is None else "moments"
+
+    @property
+    def alarms(self) -> dict[str, int]:
+        """How many rows have each of the `reasons`, with the commonest first."""
+        return dict(Counter(filter(None, [] if self.reasons is None else self.reasons.tolist())).most_common())
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -119,10 +136,12 @@ class Track:
             **vector_columns("predicted", self.predicted),
             "outside": self.outside,
             "beam_on": self.beam_on,
-            "ncc": self.ncc,
+            "signal": self.signal,
+            "ncc": self.ncc if self.signal is None else None,
             "uncertainty": self.uncertainty,
             "applicable": self.applicable,
             _CLOCK: None if self.start is None else np.full(len(self), self.start),
+            "reason": self.reasons,
         }
         return {name: column for name, column in columns.items() if column is not None}
 
@@ -163,6 +182,8 @@ class Track:
             start=None if _CLOCK not in table else float(starts[0]) if np.isfinite(starts).all() else UNKNOWN,
             outside=numbers("outside")[:, 0] if "outside" in table else None,
             radius=float(np.max(numbers("target_radius"), initial=0)) if "target_radius" in table else 0.0,
+            signal=numbers("signal")[:, 0] if "signal" in table else None,
+            reasons=np.asarray(table["reason"], str) if "reason" in table else None,
             **flags,  # type: ignore[arg-type]
             **{
                 attribute: numbers(*vector_columns(name, np.eye(3)))  # type: ignore[arg-type]
@@ -250,6 +271,8 @@ def read_track(path: PathLike) -> Track:
             raise RespMotionError(f"{path} has several columns called '{name}'. Keep only one.")
         if name in _FLAG_COLUMNS:
             table[name] = [text.replace(",", ".") for text in sheet.texts(column)]
+        elif name == "reason":
+            table[name] = sheet.texts(column)
         elif name == _CLOCK and set(sheet.texts(column)) <= {"", "nan"}:
             table[name] = [UNKNOWN] * len(sheet)
         elif gaps or _NUMBER_COLUMNS.fullmatch(name):

@@ -8,7 +8,6 @@ from ...io.listing import natural_order
 from ...mrml.models import model_of
 from ...mrml.nodes import PREFIX, Node, add_node
 from ...mrml.sequences import browser_of
-from ...mrml.tables import columns_of
 from ...mrml.volumes import series_of
 from ...options import ExportOptions, ImportOptions, LandmarkOptions, ReadOptions
 from ...phantom.anatomy import LESION_CENTRE
@@ -16,6 +15,7 @@ from ...phantom.sample import SAMPLES
 from .. import dialogs
 from .steps import Steps
 
+TRACE_FILES = "Traces (*.vxp *.csv *.txt *.dcm);;All files (*)"
 _FIELD_FORMATS = (".nii.gz", ".nii", ".nrrd")
 _NEXT = {
     "tracking": "16 volumes to learn from, a lesion, and later slices that end with a deep breath. Next: Track.",
@@ -23,6 +23,7 @@ _NEXT = {
     "planning": "a 4D-CT of ten phases, with a lesion drawn on the first. Next: Follow the target.",
     "pet": "volumes to learn from, and PET frames with navigator slices of the same time. Next: Correct PET.",
     "validation": "16 volumes of free breathing. Next: Validate.",
+    "belt": "16 volumes with a belt's trace, and a later trace in other units, with a cough and a gap. Next: Track.",
 }
 
 
@@ -32,8 +33,12 @@ class DataActions(Steps):
         main, *others = SAMPLES[name]
         node = self._logic.load_sample(name)
         self._settings[main.role], self._settings["target"] = node, None
+        if (trace := self._settings["trace"]) and trace.GetAttribute(PREFIX + "Sample"):  # of another sample's breaths
+            self._settings["trace"] = None
         for part in others:
             self._settings[part.role] = node.GetNodeReference(PREFIX + part.role)
+        if name == "belt":
+            self._settings["trace_offset"] = self._settings["later_offset"] = self._settings["calibration"] = None
         self._show_series(node, LESION_CENTRE)
         browser_of(node).SetSelectedItemNumber(0)
         if (target := self._settings["target"]) is not None:
@@ -70,21 +75,15 @@ class DataActions(Steps):
         self._say(f"The volumes are now a copy with {kept.GetNumberOfDataNodes()} frames, which are numbered anew.")
 
     def load_trace(self) -> None:
-        self._load_trace(dialogs.file_to_open("Load a trace", "Traces (*.vxp *.csv *.txt *.dcm);;All files (*)"))
+        self._load_trace(dialogs.file_to_open("Load a trace", TRACE_FILES))
 
     def load_trace_folder(self) -> None:
         self._load_trace(dialogs.folder("A DICOM folder with a respiratory waveform"))
 
     def _load_trace(self, path: str) -> None:
         self._settings["trace"] = self._logic.load_trace(path, column=self._settings["trace_column"])
-        columns = columns_of(self._settings["trace"])
-        self._views.arrange("P")
-        self._screen.chart.draw(
-            ("Breathing trace", "Time (s)", "Signal"), columns["time"], {"Signal": columns["signal"]}
-        )
-        self._say(
-            f"Loaded {np.ptp(columns['time']):.0f} s of breathing. Trace offset relates its clock to the images'."
-        )
+        seconds = self._chart_trace(self._settings["trace"])
+        self._say(f"Loaded {seconds:.0f} s of breathing. Trace offset relates its clock to the images'.")
 
     def load_landmarks(self) -> None:
         paths = dialogs.files_to_open("A file of landmarks for each frame", "Landmarks (*.csv *.txt *.fcsv *.json)")

@@ -6,6 +6,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import SimpleITK as sitk
 
 from ...core.grid import Array, Grid
@@ -15,6 +16,7 @@ from ...io.motion import unpack_history
 from ...mrml.nodes import PREFIX, Node
 from ...mrml.regions import Region, mask_of, target_of
 from ...mrml.sequences import play
+from ...mrml.tables import columns_of
 from ...mrml.volumes import series_of
 from ...options import ModelOptions, RegisterOptions, TrackOptions
 from .. import dialogs
@@ -63,11 +65,24 @@ class Steps:
             options = self._options(TrackOptions) | aim
             with self._replacing("track", settings["slices"]):
                 track = self._logic.track(self._model(), settings["slices"], target=settings["target"], **options)
-                track.SetNodeReferenceID(PREFIX + "target", settings["target"] and settings["target"].GetID())
-                track.SetAttribute(PREFIX + "Aim", json.dumps(aim))
-                track.SetAttribute(PREFIX + "Margin", json.dumps(options["margin"]))
-                settings["track"] = track
+                self._choose_track(track, aim, options["margin"])
         return settings["track"]
+
+    def _choose_track(self, track: Node, aim: dict[str, Any], margin: float | None) -> None:
+        target = self._settings["target"]
+        track.SetNodeReferenceID(PREFIX + "target", target and target.GetID())
+        track.SetAttribute(PREFIX + "Aim", json.dumps(aim))
+        track.SetAttribute(PREFIX + "Margin", json.dumps(margin))
+        self._settings["track"] = track
+
+    def _chart_trace(self, trace: Node) -> float:
+        """Returns its length in seconds."""
+        columns = columns_of(trace)
+        self._views.arrange("P")
+        self._screen.chart.draw(
+            ("Breathing trace", "Time (s)", "Signal"), columns["time"], {"Signal": columns["signal"]}
+        )
+        return float(np.ptp(columns["time"]))
 
     def _choose_model(self, model: Node) -> None:
         self._settings["model"], self._context.ui["weight"].value = model, 0

@@ -6,7 +6,8 @@ from ...errors import RespMotionError
 from ...mrml.nodes import linked
 from ...mrml.placement import carrier_of
 from ...mrml.sequences import play
-from ...mrml.tables import track_of
+from ...mrml.tables import rows_of, track_of
+from ...tracking.track import Track
 from .. import dialogs
 from ..playback import aim_of
 from .steps import Steps
@@ -22,8 +23,10 @@ class TrackActions(Steps):
         if self._workspace.playback is None:
             raise RespMotionError("This track's slices or its model are not in the scene, so it cannot be played.")
         self._workspace.playback.show()
-        track = track_of(self._settings["track"])
-        text, alarms = f"Tracked {len(track)} slices. ", np.count_nonzero(~track.applicable)
+        self._say(self._summary(track_of(self._settings["track"])))
+
+    def _summary(self, track: Track) -> str:
+        text, alarms = f"Tracked {len(track)} {track.rows_are}. ", np.count_nonzero(~track.applicable)
         if track.positions is not None and alarms < len(track):
             travel = np.ptp(track.positions[track.applicable, 2])
             text += f"While the model applies, the target moves {travel:.0f} mm head-foot. "
@@ -32,9 +35,8 @@ class TrackActions(Steps):
         if track.beam_on is not None:
             text += f"The beam is on for {track.duty_cycle:.0%} of the time. "
         if alarms:
-            self._say(f"{text}The alarm sounded for {alarms} (red dots): do not rely on those.")
-        else:
-            self._say(f"{text}The alarm never sounded.")
+            return f"{text}The alarm sounded for {alarms} (red dots): do not rely on those."
+        return f"{text}The alarm never sounded."
 
     def save_track(self) -> None:
         self._logic.save_track(self._settings["track"], dialogs.file_to_save("Save the track", "track.csv"))
@@ -42,7 +44,7 @@ class TrackActions(Steps):
 
     def outline_track(self) -> None:
         track = self._settings["track"]
-        with self._replacing("outlines", linked(track, "slices")):
+        with self._replacing("outlines", rows_of(track)):
             outlines = self._logic.target_outlines(track, **aim_of(track))
         self._show_series(linked(track, "slices"), labels=play(outlines, beside=linked(track, "slices")))
         self._screen.browse(linked(track, "slices"), playing=True)
@@ -62,10 +64,10 @@ class TrackActions(Steps):
 
     def export_track(self) -> None:
         track = self._settings["track"]
-        with self._replacing("transforms", linked(track, "slices")):
+        with self._replacing("transforms", rows_of(track)):
             transforms = self._logic.track_transforms(track)
-        play(transforms, beside=linked(track, "slices"))
-        self._say(f"'{transforms.GetName()}' has a transform for each slice, and plays with them.")
+        play(transforms, beside=rows_of(track))
+        self._say(f"'{transforms.GetName()}' has a transform for each row of the track, and plays with it.")
 
     def attach(self) -> None:
         node = self._settings["moved"]

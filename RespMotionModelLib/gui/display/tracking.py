@@ -35,12 +35,20 @@ class TrackingDisplay:
     def arrange(
         self, navigator: Node, subject: Node, target: Node, aim: Mapping[str, Any], margin: float | None
     ) -> None:
-        """`aim` has the target's `drawn_on` and `label`, and `margin` is the gate's."""
+        """`aim` has the target's `drawn_on` and `label`, and `margin` is the gate's. A trace has no `navigator`."""
         screen, grid = self._screen, Grid.of(self._model.reference)
         screen.stage.use(self._node, lambda: self._model.reference)
-        screen.views.arrange("ABC/PPD" if grid.plane_axis is None else "AB/PP")
+        is_volume = grid.plane_axis is None
+        with_slices, without = ("ABC/PPD", "ABC/PPP") if is_volume else ("AB/PP", "A/P")
+        screen.views.arrange(without if navigator is None else with_slices)
         screen.views.subject, self._plane = subject, None
         self.outline(target, aim, margin)
+        if navigator is None:
+            for letter, name in zip("ABC", PLANES if is_volume else [grid.plane_name], strict=False):
+                screen.views.show(letter, name.capitalize(), screen.stage.anatomy)
+                centre = self._centre() if is_volume else nearest_plane(grid, self._centre())
+                screen.views.aim(letter, grid, name, centre, _WIDTH)
+            return
         screen.views.show("A", "Slice", navigator)
         screen.views.show("B", "Prediction", screen.stage.anatomy)
         plane = self._follow_plane(navigator)

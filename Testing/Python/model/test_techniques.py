@@ -55,3 +55,12 @@ def test_a_technique_asks_for_what_drives_it(case):
     for name, message in (("pca-image", "image="), ("cycle-surrogate", "surrogate=")):
         with pytest.raises(rmm.RespMotionError, match=message):
             rmm.build_technique(case.motion, name).estimate()
+
+
+@pytest.mark.parametrize("name", ["cycle-surrogate", "pca-surrogate"])
+@pytest.mark.parametrize("values", [[5, 8, 100], [3, 3, -40], 0.25 * SIGNAL + 2, [1, np.nan, 3]])
+def test_a_surrogate_unlike_the_one_learned_is_refused(name, values):
+    technique = rmm.build_technique(motion_of([SIGNAL, 0 * SIGNAL, 0 * SIGNAL]), name, surrogate=SIGNAL)
+    technique.estimate(surrogate=1.1 * SIGNAL)
+    with pytest.raises(rmm.RespMotionError, match="surrogate"):
+        technique.estimate(surrogate=values)
