@@ -37,6 +37,8 @@ class DataActions(Steps):
             self._settings["trace"] = None
         for part in others:
             self._settings[part.role] = node.GetNodeReference(PREFIX + part.role)
+        if (track := self._settings["track"]) and track.GetNodeReference(PREFIX + "moments"):
+            self._settings["track"] = None
         if name == "belt":
             self._settings["trace_offset"] = self._settings["later_offset"] = self._settings["calibration"] = None
         self._show_series(node, LESION_CENTRE)
