@@ -56,8 +56,12 @@ if TYPE_CHECKING:
     )
     from .jobs.registration import register as register
     from .jobs.synthesis import Synthesis as Synthesis, remove_artefacts as remove_artefacts
+    from .jobs.trace_tracking import track_trace as track_trace
     from .jobs.tracking import target_outlines as target_outlines, track as track
-    from .model.motion_model import MotionModel as MotionModel, build_model as build_model, load_model as load_model
+    from .model.motion_model import MotionModel as MotionModel, build_model as build_model
+    from .model.storage import load_model as load_model
+    from .model.surrogate_fit import SurrogateFit as SurrogateFit
+    from .model.surrogate_model import build_surrogate_model as build_surrogate_model
     from .model.techniques import Technique as Technique, build_technique as build_technique
     from .phantom import Breathing as Breathing, Phantom as Phantom
     from .reports.review import write_registration_review as write_registration_review

@@ -16,6 +16,7 @@ SHOTS = {
     "validation": ("validation", ["validate"], None),
     "planning": ("planning", ["plan"], 4),
     "synthesis": ("synthesis", ["synthesize"], 1),
+    "belt": ("belt", ["track_trace"], 252),
 }
 
 

@@ -11,7 +11,7 @@ from ..io.igtl import Server, replay
 from ..jobs.live import LiveSession
 from ..jobs.live_server import serve
 from ..jobs.warm_up import warm_up_tracking
-from ..model.motion_model import load_model
+from ..model.storage import load_model
 from ..options import LiveOptions
 from .arguments import Arguments
 from .inputs import series_from, target_from

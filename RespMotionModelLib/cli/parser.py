@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__, options
+from ..options.surrogate import CalibrationOptions, SurrogateOptions
 from .arguments import add_options
 
 _SERIES = "a 4-D NIfTI, .seq.nrrd or MetaImage file, or a folder of volumes or DICOM"
@@ -117,17 +118,19 @@ def _build(command: _Command) -> None:
     command.motion(meaning=f"{_SERIES}; or a motion file")
     command.label("--mask")
     command.path("--update", "MODEL", "add the volumes to this model, and register only them")
-    add_options(command, options.ModelOptions)
+    command.trace()
+    add_options(command, options.ModelOptions, SurrogateOptions)
 
 
 def _track(command: _Command) -> None:
     command.writes("FILE", "a CSV table, with a row a slice")
     command.path("model", "MODEL", _MODEL)
-    command.series("SLICES", "the navigator slices, in any form that a series can have")
+    command.series("INPUT", "navigator slices in any form of a series; or a trace, for a model built with --trace")
     command.target("to favour and follow")
     command.path("--report", "FILE", "also write an HTML page: the path, the alarms, the gate and an animation")
     command.path("--outlines", "FILE", "also write the target in each slice, as a series of label images")
-    add_options(command, options.TrackOptions)
+    command.path("--calibrate-on", "SERIES", "a few slices or volumes from during the trace, to calibrate it on")
+    add_options(command, options.TrackOptions, options.TraceOptions, CalibrationOptions)
 
 
 def _validate(command: _Command) -> None:
@@ -149,6 +152,11 @@ def _review(command: _Command) -> None:
     command.add_argument("--target", type=float, nargs=3, metavar=_LPS, help="a point to show overlays at, in mm")
 
 
+def _lungs(command: _Command) -> None:
+    command.writes("FOLDER", "for the masks and their volumes")
+    command.series(meaning=f"one volume, or {_SERIES}")
+
+
 def _compare(command: _Command) -> None:
     command.writes("FILE", "also write the figures as JSON", default=None)
     command.path("first", "FIRST", "a mask; of the reference, with --motion")
@@ -165,6 +173,13 @@ def _sort(command: _Command) -> None:
     command.trace()
     command.path("--peaks", "FILE", "a corrected peaks.csv from an earlier run")
     add_options(command, options.SortOptions)
+
+
+def _remodel(command: _Command) -> None:
+    command.writes("FILE", "the clean motion file")
+    command.motion("PHASES", f"{_SERIES}; or a motion file")
+    command.label("--mask")
+    add_options(command, options.RemodelOptions)
 
 
 def _synthesize(command: _Command) -> None:
@@ -223,11 +238,13 @@ _COMMANDS = (
     (_info, "modelling", "Say what a series, a motion file or a model holds.", "scan.nii.gz"),
     (_register, "modelling", "Find how every point moves over a series.", "scan.nii.gz -o motion.npz"),
     (_build, "modelling", "Build a model from a series or a motion file.", "scan.nii.gz --frames 0:80 -o model.npz"),
-    (_track, "tracking", "Recover the 3-D motion from each navigator slice.", "model.npz cine.nii.gz -o track.csv"),
+    (_track, "tracking", "Recover the 3-D motion from slices or a trace.", "model.npz cine.nii.gz -o track.csv"),
     (_review, "checking", "Check a registration, ours or another tool's, for signing.", "scan.nii.gz -o review"),
     (_validate, "checking", "Test the model by leaving each frame out.", "scan.nii.gz -o validation"),
+    (_lungs, "checking", "Outline the lungs in each frame.", "scan.nii.gz -o lungs"),
     (_compare, "checking", "Measure how well two masks agree.", "a.nrrd b.nrrd --motion motion.npz --frame 5"),
     (_sort, "synthesising", "Sort multi-slice cine into the phases of one breath.", "slices/ -o sorted"),
+    (_remodel, "synthesising", "Clean the motion of sorted phases.", "phases.seq.nrrd -o motion.npz"),
     (_synthesize, "synthesising", "Turn sorted phases with artefacts into clean ones.", "phases.seq.nrrd -o synthetic"),
     (_correct, "tracking", "Correct PET frames for the tracked motion.", "pet.nii.gz model.npz track.csv -o pet"),
     (_export, "exporting", "Write results for other programs.", "itv ct/ --drawn-on 5 --labels gtv.nii -o itv"),

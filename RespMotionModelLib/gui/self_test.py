@@ -5,7 +5,7 @@ import numpy as np
 from ..mrml.nodes import FLIP, Node, add_node
 from ..mrml.regions import mask_of
 from ..mrml.sequences import browser_of
-from ..mrml.tables import columns_of
+from ..mrml.tables import columns_of, rows_of
 from ..mrml.transforms import reference_of
 from ..mrml.volumes import image_of, series_of
 from ..phantom.pet import pet_frames
@@ -86,4 +86,14 @@ def validation(panel: Panel) -> None:
     assert errors[-1] < 0.5 * errors[0]
 
 
-WORKFLOWS = (tracking, synthesis, planning, pet, validation)
+def belt(panel: Panel) -> None:
+    """tracking by a trace in other units, with the alarm for a cough and a gap"""
+    _run(panel, "belt", "track_trace")
+    browser_of(rows_of(panel.settings["track"])).SetPlaybackActive(False)
+    track, phantom = columns_of(panel.settings["track"]), sample_phantom()
+    good = track["applicable"] == 1
+    assert np.abs(track["target_s"] - [phantom.lesion(time)[2] for time in track["time"]])[good].mean() < 1.5
+    assert 0.75 < good.mean() < 0.9
+
+
+WORKFLOWS = (tracking, synthesis, planning, pet, validation, belt)

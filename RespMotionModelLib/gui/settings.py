@@ -16,7 +16,7 @@ _OUTDATES = {
     "volumes": ("motion", "model", "drawn_on", "reference_lungs", "frame_lungs", "clean_motion", "landmarks"),
     **dict.fromkeys(("region", "reference", "stiffness", "finest"), ("motion", "model")),
     "modes": ("model",),
-    **dict.fromkeys(("model", "slices"), ("track",)),
+    **dict.fromkeys(("model", "slices", "later_trace"), ("track",)),
     "target": ("drawn_on", "label"),
     **dict.fromkeys(("images", "trace", "trace_offset", "surrogate", "drop"), ("peaks",)),
 }

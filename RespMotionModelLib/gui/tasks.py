@@ -1,9 +1,10 @@
 """The panel's tabs. Each has its inputs, one main button that does every missing step, its results and settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import options
 from ..options.declaring import Options, option
+from ..options.surrogate import CalibrationOptions, SurrogateOptions
 from .controls import Button, Buttons, Control, Group, Holder, Nodes, Note, Selector, Slider, Values
 
 Controls = tuple[Control, ...]
@@ -15,6 +16,9 @@ class _PanelOptions(Options):
     frame: int = option(2, "The frame whose lungs are compared with the reference's")
     registered: bool = option(True, "Carry the reference's segments to the frame before comparing")
     reports: bool = option(False, "Also write an HTML report, and ask where")
+    later_offset: float | None = option(
+        None, "What to add to the later trace's times to get the images'", unit="s", automatic="asked for if needed"
+    )
 
 
 def _ours(class_name: str, kind: str) -> Nodes:
@@ -308,6 +312,54 @@ _VALIDATION: Controls = (
     _REGISTRATION,
 )
 
+_BELT: Controls = (
+    Note("Learn from volumes and their trace, and follow a later trace."),
+    _sample("belt", "volumes, a lesion and two traces"),
+    _VOLUMES,
+    replace(_TRACE[0], tip="A belt's or a marker's signal during the volumes.", none="None"),
+    _TRACE[1],
+    _MODEL,
+    Selector(
+        "later_trace",
+        "Later trace",
+        _ours("vtkMRMLTableNode", "Trace"),
+        "The signal to follow, in any unit.",
+        buttons=(Button("load_later_trace", "File", "Load a .vxp, CSV or DICOM breathing trace."),),
+    ),
+    *_target("Whole body"),
+    Button(
+        "track_trace",
+        "Track",
+        "Build a model if need be, calibrate the later trace, and play.",
+        ("volumes|model", "trace|model", "later_trace"),
+        True,
+    ),
+    Group(
+        "Results",
+        _TRACK,
+        Buttons(
+            Button("export_track", "Make transforms", "Make a sequence with a transform for each row.", ("track",)),
+            Button("report_track", "Report...", "Write the path, the alarms and the calibration.", ("track",)),
+        ),
+        folded=False,
+    ),
+    Group(
+        "Calibration",
+        _series("calibration", "Images", "A few slices or volumes from during the later trace, which give its gain."),
+        Values(_PanelOptions, "later_offset"),
+        Values(CalibrationOptions),
+        Values(options.TrackOptions, "tolerance", "label"),
+    ),
+    Group("Gating", Values(options.GateOptions)),
+    Group(
+        "Model",
+        Values(SurrogateOptions),
+        Values(options.ModelOptions),
+        Button("build_surrogate_model", "Build model", "Learn the motion and the trace's delay.", ("volumes", "trace")),
+    ),
+    _REGISTRATION,
+)
+
 _LOADING = Group("Loading", Values(options.ReadOptions, "frame_time", "time_axis"))
 
 TASKS: dict[str, tuple[str, Controls]] = {
@@ -316,4 +368,5 @@ TASKS: dict[str, tuple[str, Controls]] = {
     "planning": ("Planning", (*_PLANNING, _LOADING)),
     "pet": ("PET", (*_PET, _LOADING)),
     "validation": ("Validation", (*_VALIDATION, _LOADING)),
+    "belt": ("Belt", (*_BELT, _LOADING)),
 }

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import SimpleITK as sitk
 
+from ..breathing.trace import Trace
 from ..core.grid import Grid
 from ..core.progress import Progress
 from ..core.series import Series
 from .acquisitions import STACK, multi_slice_cine
 from .anatomy import LESION_CENTRE
+from .belt import first_trace, later_trace
 from .breathing import Breathing, PatternName
 from .pet import pet_frames
 from .thorax import Phantom
@@ -31,7 +33,7 @@ class Part(NamedTuple):
 
     role: str
     name: str
-    make: Callable[[Progress | None], Series | sitk.Image]
+    make: Callable[[Progress | None], Series | sitk.Image | Trace]
 
 
 def sample_phantom(pattern: PatternName = "normal") -> Phantom:
@@ -80,4 +82,10 @@ SAMPLES = {
     "synthesis": (Part("images", "Phantom cine", _cine),),
     "planning": (Part("volumes", "Phantom 4D-CT", _ct), _TARGET),
     "pet": (*_TRACKING, Part("pet", "Phantom PET", _pet)),
+    "belt": (
+        _TRACKING[0],
+        Part("trace", "Phantom belt", lambda _: first_trace(sample_phantom().breathing)),
+        Part("later_trace", "Phantom belt, later", lambda _: later_trace(sample_phantom().breathing)),
+        _TARGET,
+    ),
 }

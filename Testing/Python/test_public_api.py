@@ -16,6 +16,7 @@ import RespMotionModelLib as rmm
 from RespMotionModelLib import options
 from RespMotionModelLib.core.clock import Timing
 from RespMotionModelLib.model.pca import Components
+from RespMotionModelLib.options.surrogate import TraceTrackOptions
 from RespMotionModelLib.phantom import acquisitions, anatomy, pet, thorax
 from RespMotionModelLib.validation.leave_one_out import Example
 from RespMotionModelLib.validation.review import WorstCase
@@ -151,6 +152,7 @@ def test_the_checker_rejects_bad_docstrings():
     ("call", "declared"),
     [
         (rmm.track, options.TrackOptions),
+        (rmm.track_trace, TraceTrackOptions),
         (rmm.LiveSession, options.LiveOptions),
         (rmm.remove_artefacts, options.ArtefactOptions),
         (rmm.correct_pet_by_track, options.PetOptions),
