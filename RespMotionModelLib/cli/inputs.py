@@ -13,7 +13,7 @@ from ..breathing.trace import Trace
 from ..breathing.trace_files import read_trace
 from ..core.motion import Motion
 from ..core.progress import Progress
-from ..core.series import Series
+from ..core.series import Series, checked_frame
 from ..core.targets import Target
 from ..errors import RespMotionError
 from ..io.archive import archive_kind
@@ -32,15 +32,22 @@ def is_archive(path: Path) -> bool:
 
 
 def series_from(arguments: Arguments, path: Path) -> Callable[[], Series]:
+    read = selection_from(arguments, path)
+    return lambda: Series.select(*read())
+
+
+def selection_from(arguments: Arguments, path: Path) -> Callable[[], tuple[Series, list[int]]]:
+    """All of the input's frames, and the numbers of those to use."""
     frames, options = arguments.take("frames", slice(None)), arguments.options(ReadOptions)
 
     unwanted = options.pop("leave_out", ())  # numbered as a refusal numbers them, which is after --frames
 
-    def read() -> Series:
+    def read() -> tuple[Series, list[int]]:
         series = read_series(path, **options)
-        if not range(len(series))[frames]:
+        if not (chosen := range(len(series))[frames]):
             raise RespMotionError(f"--frames chooses none of the frames, which are numbered 0 to {len(series) - 1}.")
-        return series[frames].without(unwanted)
+        left_out = {checked_frame(index, len(chosen), "frame to leave out") for index in unwanted}
+        return series, [frame for index, frame in enumerate(chosen) if index not in left_out]
 
     return read
 
@@ -54,7 +61,10 @@ def motion_from(arguments: Arguments) -> Callable[[Progress | None], Motion]:
                 "Leave out --reference: a motion file has its own. For the frame that a target is on, give --drawn-on."
             )
         return lambda _: load_motion(path)
-    series = series_from(arguments, path)
+    return motion_of_series(arguments, series_from(arguments, path))
+
+
+def motion_of_series(arguments: Arguments, series: Callable[[], Series]) -> Callable[[Progress | None], Motion]:
     if folder := arguments.take("fields"):
         reference, conventions = arguments.take("reference"), arguments.options(ImportOptions)
         return lambda _: read_motion(folder, series(), reference, **conventions)
@@ -83,3 +93,9 @@ def target_from(arguments: Arguments) -> Target | None:
 
 def trace_from(arguments: Arguments) -> Trace | None:
     return read_trace(arguments.take("trace"), **arguments.options(TraceOptions)) if "trace" in arguments else None
+
+
+def traces_from(arguments: Arguments) -> list[Trace]:
+    """For a command that takes --trace more than once. The trace's options apply to each."""
+    options = arguments.options(TraceOptions) if "trace" in arguments else {}
+    return [read_trace(path, **options) for path in arguments.take("trace", [])]

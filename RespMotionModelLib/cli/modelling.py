@@ -8,10 +8,13 @@ import numpy as np
 
 from ..core.grid import Grid
 from ..core.motion import Motion
+from ..core.places import is_unsorted
 from ..core.progress import Progress, portion
 from ..core.series import Series
+from ..errors import RespMotionError
 from ..io.archive import archive_kind
 from ..io.motion import load_motion, save_motion
+from ..model.fitted_model import FittedModel
 from ..model.motion_model import MotionModel, build_model, moving_nodes
 from ..model.storage import load_model
 from ..model.surrogate_fit import SurrogateFit
@@ -19,7 +22,8 @@ from ..model.surrogate_model import build_surrogate_model
 from ..options import ModelOptions, PlaneOptions
 from ..options.surrogate import SurrogateOptions
 from .arguments import Arguments
-from .inputs import is_archive, motion_from, series_from, target_from, trace_from
+from .fitting import fit_figures, fit_slices, require_no_unsorted_choice
+from .inputs import is_archive, motion_from, motion_of_series, selection_from, series_from, target_from, traces_from
 from .main import Figures
 
 
@@ -51,14 +55,28 @@ def build(arguments: Arguments, progress: Progress | None) -> Figures:
         volumes = series_from(arguments, arguments.take("input"))
         arguments.refuse_the_rest()
         model = load_model(earlier).updated(volumes(), progress=progress, **options)
+    elif is_archive(arguments.peek("input")) or "fields" in arguments:
+        model = _model_of_motion(arguments, motion_from(arguments), progress, **options)
     else:
-        trace, find_motion = trace_from(arguments), motion_from(arguments)
-        options |= {"trace": trace, **arguments.options(SurrogateOptions)} if trace else {}
-        arguments.refuse_the_rest()
-        build_it: Callable[..., MotionModel] = build_surrogate_model if trace else build_model
-        model = build_it(find_motion(portion(progress, 0, 0.95)), progress=portion(progress, 0.95, 1), **options)
+        series, kept = selection_from(arguments, arguments.take("input"))()
+        if is_unsorted(frames := series.select(kept)):
+            model = fit_slices(arguments, series, kept, progress, **options)
+        else:
+            require_no_unsorted_choice(frames)
+            model = _model_of_motion(arguments, motion_of_series(arguments, lambda: frames), progress, **options)
     model.save(arguments.output)
     return _model_figures(model) | {"seconds": time.perf_counter() - start, "output": arguments.output}
+
+
+def _model_of_motion(
+    arguments: Arguments, find_motion: Callable[[Progress | None], Motion], progress: Progress | None, **options: Any
+) -> MotionModel:
+    if len(traces := traces_from(arguments)) > 1:
+        raise RespMotionError(f"Found {len(traces)} traces. Give one: only a fit to unsorted slices takes several.")
+    options |= {"trace": traces[0], **arguments.options(SurrogateOptions)} if traces else {}
+    arguments.refuse_the_rest()
+    build_it: Callable[..., MotionModel] = build_surrogate_model if traces else build_model
+    return build_it(find_motion(portion(progress, 0, 0.95)), progress=portion(progress, 0.95, 1), **options)
 
 
 def _grid_figures(grid: Grid) -> Figures:
@@ -106,6 +124,7 @@ def _model_figures(model: MotionModel, plane: str | None = None, **options: Any)
         "explained_variance": model.explained_variance,
         "best_plane_lps_mm": {name: model.best_plane(name, **options).position for name in planes},
         **({} if model.surrogate is None else {"trace": _surrogate_figures(model.surrogate)}),
+        **({"fit": fit_figures(model.fit)} if isinstance(model, FittedModel) else {}),
     }
 
 

@@ -17,6 +17,8 @@ from .places import Places, grouped
 from .slices import Slice
 
 _FEWEST_IN_STACK = 4  # series of one position each; fewer are a stack only if they share their times
+_FEWEST_MOMENTS, _SHORTEST_FIT = 12, 10.0  # and seconds, of slices that a model could be fitted to
+_OF_ORIENTATION = ("EchoTime", "SequenceName", "SliceThickness")  # descriptors that may change with the plane
 
 
 class Rank(IntEnum):
@@ -45,11 +47,11 @@ class Choice:
 
 
 def choices_among(slices: Sequence[Slice]) -> list[Choice]:
-    """Series over time first, then cines, then volumes. All labels differ."""
+    """Series over time first, then cines, then volumes, and last any further unsorted slices. All labels differ."""
     if not slices:
         return []
     places, repeating, single, still = Places(slices), list[Stream](), list[Stream](), list[Stream]()
-    for stream in _streams(slices, places):
+    for stream in (streams := _streams(slices, places)):
         count = len(places.of(stream))
         (single if count == 1 else repeating if count < len(stream) else still).append(stream)
     choices = [choice for stream in repeating for choice in _over_time([stream], places)]
@@ -59,7 +61,35 @@ def choices_among(slices: Sequence[Slice]) -> list[Choice]:
     choices += _of_volumes(volumes, places)
     has_scans = any(_is_scan(choice) for choice in choices)
     choices = [each if _is_scan(each) else _no_scan(each, has_scans=has_scans) for each in choices]
-    return _with_labels_that_differ(choices)
+    return _with_labels_that_differ(choices + _of_unsorted_slices(streams, choices, places))
+
+
+def _of_unsorted_slices(streams: list[Stream], offered: list[Choice], places: Places) -> list[Choice]:
+    """The series of one contrast together, and each of mixed orientations alone, unless they are offered so already."""
+    names = [name for name in DESCRIPTORS if name not in _OF_ORIENTATION]
+    scans = [stream for stream in streams if _is_scan(Choice("", Rank.ASIDE, [places.of(stream)]))]
+    groups = grouped(scans, lambda stream: tuple(map(stream[0].tags.get, names)))
+    groups += [[each] for group in groups if len(group) > 1 for each in group if _is_mixed(each)]
+    known = {frozenset(choice.slices) for choice in offered if choice.as_slices}
+    return [
+        Choice(f"{_name(group)}, as unsorted slices", Rank.ASIDE, [places.of(slices)], as_slices=True)
+        for group in groups
+        if frozenset(slices := _joined(group)) not in known and _could_be_fitted(slices, len(group), places)
+    ]
+
+
+def _is_mixed(slices: Stream) -> bool:
+    normals = np.array([image.grid.axes[:, 2] for image in slices])
+    return bool(np.abs(normals @ normals[0]).min() < 0.995)
+
+
+def _could_be_fitted(slices: Stream, series: int, places: Places) -> bool:
+    """Whether the slices came one at a time over several breaths. Without a clock, only one mixed series is likely."""
+    if len(slices) < _FEWEST_MOMENTS or len(places.of(slices)) < _FEWEST_IN_STACK:
+        return False
+    if (clock := clock_of(slices)) is None:
+        return series == 1 and _is_mixed(slices)
+    return bool(len(set(clock)) >= max(_FEWEST_MOMENTS, len(slices) / 2) and np.ptp(clock) >= _SHORTEST_FIT)
 
 
 def _streams(slices: Sequence[Slice], places: Places) -> list[Stream]:
