@@ -1,6 +1,7 @@
 """What treatment planning takes from a motion: the mid-position, and images that sum up the frames."""
 
 import functools
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -55,7 +56,8 @@ def mid_position(motion: Motion, *, progress: Progress | None = None) -> MidPosi
     anatomy, source = (
         (voxels_of(motion.reference), grid) if motion.series is None else average_anatomy(motion, progress=progress)
     )
-    voxels = warp(spline_coefficients(anatomy), source, grid, mean.inverse.field, mean.inverse.grid, order=3)
+    anatomy = spline_coefficients(anatomy)
+    voxels = warp(anatomy, source, grid, mean.inverse.field, mean.inverse.grid, order=3)
     result = MidPosition(called("Mid-position", grid.image(cast_like(voxels, motion.reference))), mean)
     result.frames_averaged = 1 if motion.series is None else len(motion)
     return result
@@ -84,7 +86,7 @@ def average_image(series: Series, *, progress: Progress | None = None) -> sitk.I
     frames = (
         np.multiply(frame, weight, out=frame) for frame, weight in zip(_frames(series, progress), weights, strict=True)
     )
-    return called("Average", series.grid.image(functools.reduce(np.add, frames) / weights.sum()))
+    return called("Average", series.grid.image(functools.reduce(operator.iadd, frames) / weights.sum()))
 
 
 def maximum_image(series: Series, *, progress: Progress | None = None) -> sitk.Image:
@@ -101,5 +103,5 @@ def maximum_image(series: Series, *, progress: Progress | None = None) -> sitk.I
         RespMotionError: If a frame is not finite, or is on another grid.
         Cancelled: If `progress` returns False.
     """
-    largest = functools.reduce(np.maximum, _frames(series, progress))
+    largest = functools.reduce(lambda most, frame: np.maximum(most, frame, out=most), _frames(series, progress))
     return called("MIP", series.grid.image(cast_like(largest, series[0])))

@@ -65,7 +65,7 @@ def itv(
     label: str | int | None = None,
     progress: Progress | None = None,
 ) -> sitk.Image:
-    """The internal target volume: every voxel that one label covers in any frame.
+    """The internal target volume: every voxel that one label covers in any frame, or on its way to the next.
 
     Args:
         motion: The motion of the frames.

@@ -1,9 +1,12 @@
 """One clean anatomy from all phases."""
 
+from collections import deque
+from collections.abc import Callable
+
 import numpy as np
 
 from ..core.grid import Array, Grid
-from ..core.images import thinned
+from ..core.images import intensity_range, thinned
 from ..core.kernels.filters import smooth
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import spline_coefficients, warp
@@ -14,6 +17,8 @@ from ..registration.blank_slices import without_blank_slices
 _OUTLIER = 2.5  # times the usual difference between a phase and the median
 _WEIGHT_SPACING = 2.0  # mm, as is the blur of those differences
 _VIEW_SPACING = 5.0  # mm
+_MOST_DEPARTURE = 3.0  # intensity ranges from the reference; a phase that departs further is an outlier anyway
+_MOST_STEPS = 2**14 - 1  # so that the sum of two fits 16 bits
 
 
 def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tuple[Array, Grid]:
@@ -26,45 +31,72 @@ def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tupl
     wide = grid.grown(upward, 0 if grid.plane_axis == upward else reach)
 
     def brought_back(phase: int) -> Array:
-        voxels = without_blank_slices(series.voxels(phase), grid, ends=False)
-        return warp(spline_coefficients(voxels), grid, wide, motion.fields[phase], motion.grid, order=3)
+        coefficients = spline_coefficients(without_blank_slices(series.voxels(phase), grid, ends=False))
+        return warp(coefficients, grid, wide, motion.fields[phase], motion.grid, order=3)
 
-    aligned = list(
-        reporting(map_threaded(brought_back, phases), len(phases), portion(progress, 0, 0.7), "Aligning the phases")
-    )
-    centre = _taken_from_median(aligned)
-    usual = np.mean([np.percentile(np.abs(thinned(departure)), 75) for departure in aligned])
+    base = brought_back(motion.reference_index)
+    step = np.float32(_MOST_DEPARTURE * np.ptp(intensity_range(base)) / _MOST_STEPS + 1e-20)
+    departures = [
+        np.zeros(wide.shape, np.int16)
+        if phase == motion.reference_index
+        else _in_steps(brought_back(phase), base, step)
+        for phase in reporting(phases, len(phases), portion(progress, 0, 0.7), "Aligning the phases")
+    ]
+    _move_to_median(base, departures, step)
+    usual = max(float(np.mean([np.percentile(np.abs(thinned(each)), 75) for each in departures])), 0.5)
     coarse = wide.coarsened(_WEIGHT_SPACING)
     sigmas = [0 if axis == grid.plane_axis else round(_WEIGHT_SPACING / grid.spacing[axis], 2) for axis in (2, 1, 0)]
+    total, weights = np.zeros_like(base), np.full_like(base, 1e-20)
 
-    def weight_of(phase: int) -> Array:
-        """It also scales the phase's departures, in place."""
-        squares = smooth(np.square(aligned[phase]), sigmas, coarse.shape) / np.float32((_OUTLIER * usual) ** 2 + 1e-20)
+    def add(phase: int) -> None:
+        squares = smooth(np.square(departures[phase], dtype=np.float32), sigmas, coarse.shape)
+        squares /= np.float32((_OUTLIER * usual) ** 2)
         weight = smooth(_in_view(motion, phase, coarse) / (1 + squares) ** 2, 0, wide.shape)
-        aligned[phase] *= weight
-        return weight
 
-    total, weights = np.zeros_like(centre), np.full_like(centre, 1e-20)
-    found = reporting(map_threaded(weight_of, phases), len(phases), portion(progress, 0.7, 1), "Averaging the phases")
-    for phase, weight in enumerate(found):
-        total += aligned[phase]
-        weights += weight
-    return centre + total / weights, wide
+        def to_plane(k: int) -> None:
+            weights[k] += weight[k]
+            total[k] += weight[k] * departures[phase][k]
+
+        _for_planes(to_plane, wide.shape[0])
+
+    for phase in reporting(phases, len(phases), portion(progress, 0.7, 1), "Averaging the phases"):
+        add(phase)
+    total /= weights
+    total *= step
+    return np.add(base, total, out=base), wide
 
 
-def _taken_from_median(volumes: list[Array]) -> Array:
-    """The median of the volumes, which is subtracted from each in place."""
-    median, middle = np.empty_like(volumes[0]), [(len(volumes) - 1) // 2, len(volumes) // 2]
+def _for_planes(work: Callable[[int], None], count: int) -> None:
+    """A plane stays in the processor's cache from one step of the work to the next, as a volume does not."""
+    deque(map_threaded(work, range(count)), maxlen=0)
 
-    def of_plane(k: int) -> Array:
-        plane = np.sort(np.stack([voxels[k] for voxels in volumes], axis=-1))[..., middle].mean(axis=-1)
-        for voxels in volumes:
-            voxels[k] -= plane
-        return plane
 
-    for k, plane in enumerate(map_threaded(of_plane, range(len(median)))):
-        median[k] = plane
-    return median
+def _in_steps(voxels: Array, base: Array, step: np.float32) -> Array:
+    """The departure from `base`, in 16 bits, which halves the memory that the phases take."""
+    result = np.empty(voxels.shape, np.int16)
+
+    def of_plane(k: int) -> None:
+        result[k] = np.rint((voxels[k] - base[k]) / step).clip(-_MOST_STEPS, _MOST_STEPS)
+
+    _for_planes(of_plane, len(result))
+    return result
+
+
+def _move_to_median(base: Array, departures: list[Array], step: np.float32) -> None:
+    """Make `base` the median of the phases, and each departure one from that, in place."""
+    count = len(departures)
+
+    def of_plane(k: int) -> None:
+        planes = [each[k] for each in departures]
+        for turn in range(count):  # an odd-even transposition sort, of whole planes at once
+            for n in range(turn % 2, count - 1, 2):
+                planes[n : n + 2] = np.minimum(planes[n], planes[n + 1]), np.maximum(planes[n], planes[n + 1])
+        median = (planes[(count - 1) // 2] + planes[count // 2]) >> 1
+        base[k] += step * median
+        for each in departures:
+            each[k] -= median
+
+    _for_planes(of_plane, len(base))
 
 
 def _in_view(motion: Motion, phase: int, target: Grid) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset, FileDataset, FileMetaDataset
-from pydicom.uid import ExplicitVRLittleEndian, generate_uid
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian, generate_uid
 
 from ... import __version__
 from ...errors import RespMotionError
@@ -107,12 +107,13 @@ def references(slices: Iterable[Slice]) -> list[Any]:
     return items
 
 
-def save(dataset: Any, number: int, path: Path) -> None:
-    """Write it as a new instance."""
+def save(dataset: Any, number: int, path: Path, *, implicit: bool = False) -> None:
+    """Write it as a new instance, with explicit VRs or else `implicit` ones."""
     dataset.SOPInstanceUID, dataset.InstanceNumber = generate_uid(None), number
     meta = FileMetaDataset()
     meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID = dataset.SOPClassUID, dataset.SOPInstanceUID
-    meta.TransferSyntaxUID, meta.ImplementationClassUID = ExplicitVRLittleEndian, pydicom.uid.PYDICOM_IMPLEMENTATION_UID
+    meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
+    meta.ImplementationClassUID = pydicom.uid.PYDICOM_IMPLEMENTATION_UID
     meta.FileMetaInformationGroupLength, meta.FileMetaInformationVersion = 0, b"\0\1"
     path.parent.mkdir(parents=True, exist_ok=True)
-    FileDataset(path, dataset, b"\0" * 128, meta, is_implicit_VR=False, is_little_endian=True).save_as(path)
+    FileDataset(path, dataset, b"\0" * 128, meta, is_implicit_VR=implicit, is_little_endian=True).save_as(path)

@@ -41,7 +41,10 @@ class Scale(NamedTuple):
     @staticmethod
     def for_all(images: Iterable[sitk.Image]) -> "Scale":
         """Whole numbers that fit are kept exactly."""
-        ranges = [(each.min(), np.abs(each).max(), np.any(each % 1)) for each in map(voxels_of, images)]
+        ranges = [
+            (each.min(), max(each.max(), -each.min()), any(np.any(plane != np.rint(plane)) for plane in each))
+            for each in map(voxels_of, images)
+        ]
         (least, _, _), (_, largest, has_fractions) = np.min(ranges, axis=0), np.max(ranges, axis=0)
         limit = 2 ** (15 if least < 0 else 16) - 1
         fits = largest <= limit and not has_fractions
@@ -89,9 +92,15 @@ def write_volume(image: sitk.Image, folder: Path, study: Study, name: str | None
     return take_inventory(write_slices(dataset, image, Scale.for_all([image]), folder)).slices
 
 
-def _derived_series(study: Study, description: str, number: int) -> Any:
+def require_writable(study: Study) -> str:
+    """The study's modality, if images of it can be written."""
     if (modality := study.source.get("Modality")) not in _IMAGE_CLASSES:
         raise RespMotionError(f"The source images are {modality}. Only CT and MR can be written as DICOM.")
+    return modality
+
+
+def _derived_series(study: Study, description: str, number: int) -> Any:
+    modality = require_writable(study)
     dataset = study.new_series(_IMAGE_CLASSES[modality], modality, description, number)
     for name, default in _OF_MODALITY[modality].items():
         setattr(dataset, name, study.source.get(name, default))
