@@ -10,18 +10,18 @@ from ..applications.targets import MovingTarget
 from ..core.motion import Motion
 from ..core.progress import Progress, for_each, portion
 from ..core.series import Series
-from ..core.targets import distinct, is_layered, one_mask
+from ..core.targets import Labels, distinct, is_layered, one_mask
 from ..errors import RespMotionError
 from ..io.atomic import whole_files
 from ..io.fields import write_fields
 from ..io.images import write_image
-from ..io.labels import stored_labels
+from ..io.labels import is_structure_set, stored_labels
 from ..io.series import read_series, write_series
 from ..io.tables import write_table
 from ..jobs.planning import carry_contours, follow_targets, itv, trajectory_table
 from ..options import ExportOptions, TargetOptions
 from .arguments import Arguments
-from .inputs import motion_from, series_from, target_from
+from .inputs import motion_from, series_from
 from .main import Figures
 
 Writer = Callable[[Any, Path, Progress | None], Figures | None]
@@ -76,15 +76,34 @@ def _fields(arguments: Arguments, _what: str) -> Writer:
     return lambda motion, folder, progress: write_fields(motion, folder, progress=progress, **options)
 
 
+def _labels(arguments: Arguments, what: str) -> tuple[Labels, dict[str, Any]]:
+    """--labels and the target's options. A structure set's references give the frame that it was drawn on."""
+    path, options, source = (
+        _needed(arguments, "labels", what),
+        arguments.options(TargetOptions),
+        arguments.peek("input"),
+    )
+    labels = stored_labels(path, options.get("label"))
+    if is_structure_set(path) and source.is_dir():
+        from ..io.dicom.export import frame_drawn_on  # pydicom takes a while to load
+
+        def kept(count: int) -> list[int]:
+            frames, unwanted = range(count)[arguments.peek("frames") or slice(None)], arguments.peek("leave_out") or ()
+            return [frame for n, frame in enumerate(frames) if n not in unwanted and n - len(frames) not in unwanted]
+
+        options["drawn_on"] = frame_drawn_on(path, source, arguments.peek("choose"), kept, **options)
+    return labels, options
+
+
 def _contours(arguments: Arguments, what: str) -> Writer:
-    labels, options = stored_labels(_needed(arguments, "labels", what)), arguments.options(TargetOptions)
+    labels, options = _labels(arguments, what)
     return lambda motion, folder, _: write_series(
         carry_contours(motion, labels, **options), folder / "contours.seq.nrrd"
     )
 
 
 def _itv(arguments: Arguments, what: str) -> Writer:
-    labels, options = stored_labels(_needed(arguments, "labels", what)), arguments.options(TargetOptions)
+    labels, options = _labels(arguments, what)
     ending = _ending(arguments)
 
     def write(motion: Motion, folder: Path, progress: Progress | None) -> Figures:
@@ -101,8 +120,11 @@ def _itv(arguments: Arguments, what: str) -> Writer:
     return write
 
 
-def _trajectory(arguments: Arguments, _what: str) -> Writer:
-    target, options = target_from(arguments), arguments.options(TargetOptions)
+def _trajectory(arguments: Arguments, what: str) -> Writer:
+    has_labels = "labels" in arguments
+    target, options = (
+        _labels(arguments, what) if has_labels else (arguments.take("target"), arguments.options(TargetOptions))
+    )
     if target is None:
         raise RespMotionError("To export a trajectory, give either --target or --labels.")
 

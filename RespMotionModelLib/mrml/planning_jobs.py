@@ -1,5 +1,6 @@
 """Planning results and export, on nodes."""
 
+from pathlib import Path
 from typing import Any
 
 import SimpleITK as sitk
@@ -13,21 +14,61 @@ from ..core.series import Series
 from ..errors import require_choice
 from ..io.atomic import PathLike
 from ..io.dicom.registration_writing import write_dicom_registrations
+from ..io.dicom.structures import names_among, rois_in
 from ..io.dicom.writing import write_dicom_series
 from ..io.fields import write_fields
+from ..io.labels import read_labels
+from ..jobs.plan import plan
 from ..jobs.planning import carry_contours, follow_targets, trajectory_table
+from ..phantom.export import write_planning_export
 from .jobs import Jobs, job
 from .nodes import PREFIX, Node, add_node
 from .regions import Region, aimed_at
 from .segments import add_segmentation, set_segments
 from .sequences import fill_like
 from .tables import add_table
-from .transforms import motion_of, reference_of, set_deformation
-from .volumes import add_volume, image_of, series_of, set_image
+from .transforms import add_motion, motion_of, reference_of, set_deformation
+from .volumes import add_series, add_volume, image_of, series_of, set_image
 
 
 class PlanningJobs(Jobs):
     """A target's options are `drawn_on` and `label`, as for `follow_targets`."""
+
+    @job
+    def plan(self, folder: PathLike, output: PathLike, *, progress: Progress | None = None, **options: Any) -> Node:
+        """Run `plan` on a DICOM export, with its options, and give the ITV as a segmentation.
+
+        That refers to "RespMotionModel.volumes", ".transforms", ".contours", ".trajectory" and ".mid_position".
+        """
+        result = self._run(plan, folder, output, progress=progress, **options)
+        target, scene = result.target, self.scene
+        volumes = add_series(scene, target.motion.frames, "Phases")
+        transforms = add_motion(scene, target.motion, "Motion", volumes)
+        masks = (set_image(slicer.vtkMRMLLabelMapVolumeNode(), mask) for mask in target.contours())
+        return add_segmentation(
+            scene,
+            target.itv(),
+            f"ITV_{target.name}",
+            volumes=volumes,
+            transforms=transforms,
+            contours=fill_like(add_node(scene, "vtkMRMLSequenceNode", "Contours"), masks, transforms),
+            trajectory=add_table(scene, target.table(), "Trajectory"),
+            mid_position=add_volume(scene, result.mid_position, "Mid-position"),
+        )
+
+    def write_sample_export(self, folder: PathLike, *, progress: Progress | None = None) -> None:
+        """Write the phantom's 4D-CT and a structure set with "GTV", as a planning system would, for `plan`."""
+        self._run(write_planning_export, folder, progress=progress)
+
+    def list_structures(self, path: PathLike) -> list[str]:
+        """The names of the ROIs with closed contours in an RTSTRUCT file."""
+        return names_among(self._run(rois_in, Path(path)))
+
+    @job
+    def load_structures(self, path: PathLike, *, label: str | None = None) -> Node:
+        """A segmentation of the ROIs in an RTSTRUCT file, or of the one that `label` names."""
+        masks = self._run(read_labels, path, label=label)
+        return add_segmentation(self.scene, masks, next(iter(masks)) if len(masks) == 1 else "Structures")
 
     @job
     def carry_contours(

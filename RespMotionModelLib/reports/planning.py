@@ -102,6 +102,8 @@ def _phases(view: _View, target: PlannedTarget, shapes: CarriedShape) -> bytes:
     shown = range(0, len(target.phases), -(-len(target.phases) // _MOST_SHOWN))
     rows = -(-len(shown) // _COLUMNS)
     figure = new_figure(10.5, 2.4 * rows)
+    figure.set_layout_engine("none")  # which would take longer than the drawing
+    figure.subplots_adjust(0, 0.01, 1, 1 - 0.1 / rows, wspace=0.04, hspace=0.14)
     for place, frame in enumerate(shown, start=1):
         title = f"Phase {target.phases[frame]}" + ", drawn" * (frame == target.motion.reference_index)
         axes, centre = figure.add_subplot(rows, _COLUMNS, place), target.trajectory.positions[frame]

@@ -46,24 +46,21 @@ def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tupl
     usual = max(float(np.mean([np.percentile(np.abs(thinned(each)), 75) for each in departures])), 0.5)
     coarse = wide.coarsened(_WEIGHT_SPACING)
     sigmas = [0 if axis == grid.plane_axis else round(_WEIGHT_SPACING / grid.spacing[axis], 2) for axis in (2, 1, 0)]
-    total, weights = np.zeros_like(base), np.full_like(base, 1e-20)
-
-    def add(phase: int) -> None:
-        squares = smooth(np.square(departures[phase], dtype=np.float32), sigmas, coarse.shape)
-        squares /= np.float32((_OUTLIER * usual) ** 2)
-        weight = smooth(_in_view(motion, phase, coarse) / (1 + squares) ** 2, 0, wide.shape)
-
-        def to_plane(k: int) -> None:
-            weights[k] += weight[k]
-            total[k] += weight[k] * departures[phase][k]
-
-        _for_planes(to_plane, wide.shape[0])
-
+    total, weights = np.zeros(wide.shape, np.float32), np.full(coarse.shape, 1e-20, np.float32)
     for phase in reporting(phases, len(phases), portion(progress, 0.7, 1), "Averaging the phases"):
-        add(phase)
-    total /= weights
-    total *= step
+        weight = smooth(np.square(departures[0], dtype=np.float32), sigmas, coarse.shape)
+        weight = _in_view(motion, phase, coarse) / (1 + weight / np.float32((_OUTLIER * usual) ** 2)) ** 2
+        weights += weight
+        _add_weighted(total, departures.pop(0), smooth(weight, 0, wide.shape))
+    total /= smooth(weights / step, 0, wide.shape)
     return np.add(base, total, out=base), wide
+
+
+def _add_weighted(total: Array, voxels: Array, weight: Array) -> None:
+    def of_plane(k: int) -> None:
+        total[k] += weight[k] * voxels[k]
+
+    _for_planes(of_plane, len(total))
 
 
 def _for_planes(work: Callable[[int], None], count: int) -> None:

@@ -1,7 +1,7 @@
 """A planning system's export: which images are the phases, which ROI is the target, and what it was drawn on."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,14 +55,38 @@ def read_export(folder: Path, options: PlanOptions, structures: Path | None, pro
     scan = _phases(inventory, choose, rois, folder)
     frame = None if drawn_on is None else checked_frame(drawn_on, len(scan.frames), "phase that was drawn on")
     roi = _one_of(rois, scan, inventory, frame, folder)
-    if others := [each.path for each in rois if each is not roi]:
-        cautions.append(f"{len(others)} other structure sets have an ROI '{roi.name}' too, and were not used.")
     if (found := phase_of(roi, scan, inventory, frame)) is None:
         reason = "The structure set does not say which images it was drawn on."
         raise _which_phase(reason, scan)
+    if len(rois) > 1:
+        cautions.append(f"{len(rois)} structure sets have an ROI '{roi.name}'. One for phase {found} was used.")
     if phases_named(roi, scan) != [found]:
         cautions.append(f"'{roi.name}' is taken to lie on phase {found}, as you said. {_origin(roi, scan, inventory)}")
     return Export(scan, roi, found, cautions)
+
+
+def frame_drawn_on(
+    path: Path,
+    folder: Path,
+    choose: int | None,
+    kept: Callable[[int], list[int]],
+    label: str | None = None,
+    drawn_on: int | None = None,
+) -> int | None:
+    """The frame that a structure set's ROIs were drawn on, among those of a folder's that `kept(count)` lists.
+
+    It is `drawn_on` if the ROIs have no references, or if the folder is not DICOM.
+    """
+    if not (inventory := images_in(folder)).slices:
+        return drawn_on
+    scan = chosen_scan(inventory, choose)
+    scan = scan._replace(frames=[scan.frames[n] for n in kept(len(scan.frames))])
+    if not scan.frames:  # which reading them will refuse
+        return drawn_on
+    stated = None if drawn_on is None else checked_frame(drawn_on, len(scan.frames), "phase that was drawn on")
+    if len(found := {phase_of(roi, scan, inventory, stated) for roi in called(label, read_rois(path))}) > 1:
+        raise RespMotionError(f"The ROIs in {path} were drawn on different phases. Pick one with --label.")
+    return found.pop()
 
 
 def images_in(folder: Path, progress: Progress | None = None) -> Inventory:

@@ -53,6 +53,11 @@ def read_rois(path: Path) -> list[Roi]:
         return [roi for roi in found if roi.contours]
 
 
+def rois_in(path: Path) -> list[Roi]:
+    """As `read_rois`, for a file that may be anything."""
+    return read_rois(find_objects(path, [STRUCTURE_SET], _WHAT)[0][0])
+
+
 def called(label: str | int | None, rois: list[Roi]) -> list[Roi]:
     """Those of this name: as it is written, or else in any letter case. None names all."""
     if label is None:
@@ -69,7 +74,7 @@ def names_among(rois: Iterable[Roi]) -> list[str]:
 
 def structure_masks(path: Path, label: str | int | None) -> dict[str, sitk.Image]:
     """A mask of each ROI in a file, or of the one that `label` names, on a fine grid around its own contours."""
-    rois = read_rois(find_objects(path, [STRUCTURE_SET], _WHAT)[0][0])
+    rois = rois_in(path)
     if not (chosen := called(label, rois)) or (label is not None and len(chosen) > 1):
         wanted = "with closed contours" if label is None else f"called '{label}'"
         raise RespMotionError(

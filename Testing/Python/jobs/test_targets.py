@@ -28,13 +28,17 @@ def ball(centre, grid=GRID):
     return (distances(grid.points(), centre) < 6.5).astype(np.uint8)
 
 
+def swept(centre, grid=GRID):
+    return np.any([ball(centre - (0, 0, fall), grid) for fall in np.linspace(0, FALLS[-1], 49)], axis=0)
+
+
 TWO = GRID.image(ball(MOVING) + 5 * ball(STILL))
 
 
 def test_a_contour_on_another_frame_gives_the_true_contours_and_itv():
     drawn, truth = GRID.image(ball(MOVING - (0, 0, 8))), [ball(MOVING - (0, 0, fall)) for fall in FALLS]
     np.testing.assert_array_equal(list(map(array, rmm.carry_contours(sliding(), drawn, drawn_on=2))), truth)
-    np.testing.assert_array_equal(array(rmm.itv(sliding(), drawn, drawn_on=2)), np.any(truth, axis=0))
+    np.testing.assert_array_equal(array(rmm.itv(sliding(), drawn, drawn_on=2)), swept(MOVING))
     np.testing.assert_allclose(rmm.trajectory(sliding(), drawn, drawn_on=2).positions[:, 2], 1 - FALLS, atol=0.01)
 
 
@@ -112,7 +116,7 @@ def test_the_grid_grows_where_the_target_leaves_the_scan():
     low = MOVING - (0, 0, 22)
     itv = rmm.itv(sliding(), GRID.image(ball(low)))
     grid = rmm.Grid.of(itv).grown(2, 20)
-    assert array(itv).sum() == np.any([ball(low - (0, 0, fall), grid) for fall in FALLS], axis=0).sum()
+    assert array(itv).sum() == swept(low, grid).sum()
     assert {array(each).sum() for each in rmm.carry_contours(sliding(), GRID.image(ball(low)))} == {ball(low).sum()}
 
 
