@@ -29,6 +29,7 @@ from ..io.motion import save_motion
 from ..io.tables import write_table
 from ..options.planning import PlanOptions
 from ..validation.review import RegistrationReview, review_registration
+from ..validation.target_match import target_misses
 from .registration import register
 
 _FIRST_OF_PHASES, _FIRST_OF_OTHERS = 9700, 9690  # series numbers
@@ -98,16 +99,13 @@ def plan(
     export = read_export(Path(folder), options, given, portion(progress, 0, 0.03))
     study = Study([image for frame in export.scan.frames for image in frame], folder)
     require_writable(study)
-    series = series_of_scan(export.scan).without(options.leave_out or ())
-    phases = [
-        n for n in range(len(export.scan.frames)) if n not in np.mod(options.leave_out or (), len(export.scan.frames))
-    ]
+    series, count = series_of_scan(export.scan).without(options.leave_out or ()), len(export.scan.frames)
+    phases = np.delete(np.arange(count), list(options.leave_out or ())).tolist()
     if export.drawn_on not in phases:
         raise RespMotionError(f"Phase {export.drawn_on} cannot be left out: the target was drawn on it.")
     drawn, cautions = _drawn_shape(export, study)
-    cautions += [
-        f"{len(export.scan.frames) - len(phases)} phases were left out: the ITV may lack their positions."
-    ] * bool(leave_out)
+    if len(phases) < count:
+        cautions.append(f"Only {len(phases)} of {count} phases were used: the ITV may lack the others' positions.")
 
     with whole_files(output, inputs=[*(image.path for image in study.slices), export.roi.path]) as scratch:
         series = series.loaded(portion(progress, 0.03, 0.1))
@@ -119,6 +117,11 @@ def plan(
             progress=portion(progress, 0.1, 0.35),
         )
         shapes = carry_shape(motion, drawn, portion(progress, 0.35, 0.4))
+        cautions += [
+            f"In phase {phases[frame]} the images show the target {miss:.0f} mm from its contour. Correct that "
+            "contour and the ITV, or register again with a lower stiffness or a smaller finest voxel."
+            for frame, miss in target_misses(motion, drawn)
+        ]
         review = review_registration(motion, progress=portion(progress, 0.4, 0.65))
         middle = mid_position(motion, progress=portion(progress, 0.65, 0.85)).image
         target = PlannedTarget(export.roi.name, motion, phases, shapes)

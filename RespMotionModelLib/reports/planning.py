@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ..applications.contours import ALLOWANCE, SLICE_ALLOWANCE, CarriedShape
 from ..applications.plan import PlannedTarget
@@ -101,8 +102,7 @@ def _mid_position(view: _View, shapes: CarriedShape, middle: sitk.Image) -> byte
 def _phases(view: _View, target: PlannedTarget, shapes: CarriedShape) -> bytes:
     shown = range(0, len(target.phases), -(-len(target.phases) // _MOST_SHOWN))
     rows = -(-len(shown) // _COLUMNS)
-    figure = new_figure(10.5, 2.4 * rows)
-    figure.set_layout_engine("none")  # which would take longer than the drawing
+    figure = Figure((10.5, 2.4 * rows), dpi=100)  # without a layout engine, which would take longer than the drawing
     figure.subplots_adjust(0, 0.01, 1, 1 - 0.1 / rows, wspace=0.04, hspace=0.14)
     for place, frame in enumerate(shown, start=1):
         title = f"Phase {target.phases[frame]}" + ", drawn" * (frame == target.motion.reference_index)

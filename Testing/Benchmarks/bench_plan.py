@@ -65,14 +65,14 @@ def phantom(folder):
 def real(folder):
     if not DATA.is_dir():
         return
-    export = write_real_export(folder / "export")
+    export = write_real_export(DATA, folder / "export")
     for name in ("Tumor_c40", "LN_c40"):
         result = rmm.plan(export, folder / name, label=name)
         mask = rmm.read_labels(export / "RS.dcm", label=name)[name]
         points = rmm.Grid.of(mask).points()[array(mask) > 0]
         path = [np.mean(points + shift(points, phase / 10), axis=0) for phase in range(10)]
         error = distances(result.target.trajectory.positions, path).max()
-        found = against(true_itv(name, rmm.Grid.of(result.mid_position)), folder / name)
+        found = against(true_itv(DATA, name, rmm.Grid.of(result.mid_position)), folder / name)
         yield f"Real CT under a known field, {name}", f"{found}, path within {error:.2f} mm"
 
 

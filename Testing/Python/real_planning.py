@@ -3,7 +3,7 @@
 import numpy as np
 import pydicom
 import scipy
-from support import DATA, array
+from support import array
 
 import RespMotionModelLib as rmm
 from RespMotionModelLib.phantom.export import write_phases
@@ -25,9 +25,9 @@ def source_of(points, phase):
     return source
 
 
-def write_real_export(folder, phases=10, box=np.s_[:, :, :]):
+def write_real_export(data, folder, phases=10, box=np.s_[:, :, :]):
     """The structure set is Pinnacle's, with its references turned to the first phase."""
-    ct = rmm.read_image(DATA / "thorax-ct.nrrd")
+    ct = rmm.read_image(data / "thorax-ct.nrrd")
     whole, grid, noise = rmm.Grid.of(ct), rmm.Grid.of(ct[box]), np.random.default_rng(0)
 
     def phase(index):
@@ -36,7 +36,7 @@ def write_real_export(folder, phases=10, box=np.s_[:, :, :]):
         return grid.image(np.rint(voxels + noise.normal(0, 15, grid.shape)).astype(np.int16))
 
     first = write_phases(rmm.Series.on_demand(phase, phases), folder)[0][0].tags
-    structures = pydicom.dcmread(DATA / "thorax-ct-structures.dcm")
+    structures = pydicom.dcmread(data / "thorax-ct-structures.dcm")
     for element in structures.iterall():
         if element.keyword.endswith("FrameOfReferenceUID"):
             element.value = first["FrameOfReferenceUID"]
@@ -46,11 +46,11 @@ def write_real_export(folder, phases=10, box=np.s_[:, :, :]):
     return folder
 
 
-def true_itv(name, grid):
+def true_itv(data, name, grid):
     """Where an ROI comes in a breath, at a grid's voxels. matplotlib fills its contours, each as thick as a slice."""
     from matplotlib.path import Path as Outline
 
-    structures = pydicom.dcmread(DATA / "thorax-ct-structures.dcm")
+    structures = pydicom.dcmread(data / "thorax-ct-structures.dcm")
     index = [each.ROIName for each in structures.StructureSetROISequence].index(name)
     contours = [np.reshape(each.ContourData, (-1, 3)) for each in structures.ROIContourSequence[index].ContourSequence]
     corners, points = np.vstack(contours), grid.points()

@@ -123,9 +123,7 @@ def test_pinnacles_rois_have_the_area_of_their_polygons_and_lie_on_their_tissue(
         places = np.rint(rmm.Grid.of(ct).indices_at(rmm.Grid.of(mask).points()[array(mask) > 0])).astype(int)
         return np.median(array(ct)[tuple(places.T[::-1])])
 
-    assert (
-        median_hu(masks["Carina_c40"]) < -700 < -100 < median_hu(masks["Tumor_c40"]) < median_hu(masks["Vertebra_c40"])
-    )
+    assert -100 < median_hu(masks["Tumor_c40"]) < 100 < median_hu(masks["Vertebra_c40"])
 
 
 @pytest.fixture

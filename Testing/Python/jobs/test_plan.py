@@ -10,6 +10,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from dicom_files import assert_valid
+from real_planning import true_itv, write_real_export
 from structure_sets import circle, contours_in, sphere, write_structures
 from support import ROOT, array, centred_grid, distances
 
@@ -17,12 +18,15 @@ import RespMotionModelLib as rmm
 from RespMotionModelLib.applications.contours import carry_shape
 from RespMotionModelLib.cli.main import main
 from RespMotionModelLib.core.shapes import Stack
+from RespMotionModelLib.io.dicom.structure_writing import Drawing, write_structure_set
+from RespMotionModelLib.io.dicom.study import Study
 from RespMotionModelLib.jobs import plan as job
 from RespMotionModelLib.mrml.nodes import linked
 from RespMotionModelLib.mrml.regions import mask_of
 from RespMotionModelLib.mrml.tables import columns_of
 from RespMotionModelLib.phantom.anatomy import LESION_RADIUS
 from RespMotionModelLib.phantom.export import write_phases
+from RespMotionModelLib.validation.target_match import target_misses
 
 PHANTOM = rmm.Phantom(breathing=rmm.Breathing("regular"), seed=3)
 TIMES = PHANTOM.breathing.period * np.arange(10) / 10
@@ -183,6 +187,33 @@ def test_a_target_that_cannot_be_followed_leaves_nothing(at_the_edge, respmotion
     with pytest.raises(rmm.Cancelled):
         rmm.plan(at_the_edge, tmp_path / "out", progress=lambda _, message: message != "Sweeping the target")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_field_that_loses_the_target_is_told_from_one_that_follows_it(planned):
+    motion = rmm.load_motion(planned / "plan" / "motion.npz")
+    motion.series = rmm.read_series(planned / "export").loaded()
+    target = Stack(contours_in(planned / "export" / "RS.dcm")[1], "GTV").shape(2.5)[0]
+    assert list(target_misses(motion, target)) == []
+    motion.fields[5] += (0, 0, 6)
+    assert list(target_misses(motion, target)) == [(5, 6)]
+
+
+def test_plastimatch_keeps_a_hole_and_an_island_of_ours(planned, tmp_path):
+    study, centre = Study.of(planned / "export" / "phase00"), GRID.centre
+    rings = [circle(radius, z, centre) for z in GRID.points()[10:14, 0, 0, 2] for radius in (30, 20, 8)]
+    ring = Drawing("Ring", "", "", (0, 0, 0), Stack(rings, "Ring").shape(2.5)[0].contours())
+    write_structure_set([ring], study.slices, study, ("Ring", "Ring"), 1, tmp_path / "ring.dcm")
+    radii = distances(GRID.points()[10:14, ..., :2], centre[:2])
+    found = array(rasterised(tmp_path / "ring.dcm", planned / "plan" / "itv.nrrd", tmp_path))[10:14]
+    assert np.mean(found == ((radii < 8) | ((radii > 20) & (radii < 30)))) > 0.99
+
+
+def test_a_real_node_under_a_known_field_is_covered(data, tmp_path):
+    export = write_real_export(data, tmp_path / "export", 6, np.s_[108:150, 115:155, 62:94])
+    target = rmm.plan(export, tmp_path / "out", label="ln_C40").target
+    truth = true_itv(data, "LN_c40", rmm.Grid.of(target.itv()))
+    assert array(target.itv())[truth].mean() >= 0.98
+    assert array(target.itv()).sum() <= 1.15 * truth.sum()
 
 
 def shifted(shifts):
