@@ -32,7 +32,8 @@ PHANTOM = rmm.Phantom(breathing=rmm.Breathing("regular"), seed=3)
 TIMES = PHANTOM.breathing.period * np.arange(10) / 10
 GRID = centred_grid((64, 64, 32), (1.3, 1.3, 2.5), centre=(-68, 4, -30))
 FEET_FIRST = centred_grid((40, 40, 20), (2, 2, 3), np.diag([-1, 1, -1]), centre=(-68, 4, -20))
-SHELL = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "planning.md").read_text(), re.DOTALL)
+MANUAL = (ROOT / "docs" / "planning.md").read_text()
+SHELL = re.findall(r"```sh\n(.*?)```", MANUAL, re.DOTALL)
 
 
 def write_export(folder, grid, times, drawn_on):
@@ -145,19 +146,24 @@ def test_export_takes_the_phase_from_the_references_and_not_from_the_reference(a
     assert heights[0] == pytest.approx(PHANTOM.lesion(0)[2], abs=0.5)
 
 
-def test_python_the_logic_and_the_command_agree_and_tell_of_the_edge(at_the_edge, logic, respmotion, tmp_path):
-    result = rmm.plan(at_the_edge, tmp_path / "python", label="gtv")
+def test_python_the_logic_and_the_command_agree_and_tell_of_the_edge(
+    at_the_edge, logic, respmotion, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(at_the_edge, "export")
+    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], names := {})
+    result = names["result"]
     figures = respmotion("plan", at_the_edge, "-o", tmp_path / "command")
     node = logic.plan(at_the_edge, tmp_path / "logic", label="GTV")
     np.testing.assert_allclose(figures["volumes_ml"], result.target.volumes, rtol=1e-4)
     np.testing.assert_allclose(columns_of(linked(node, "trajectory"))["s"], result.target.table()["s"], atol=1e-3)
     assert array(mask_of(node)).sum() == array(result.target.itv()).sum()
-    first, *others = (np.vstack(contours_in(tmp_path / name / "itv.dcm")[1]) for name in ("python", "command", "logic"))
+    first, *others = (np.vstack(contours_in(tmp_path / name / "itv.dcm")[1]) for name in ("plan", "command", "logic"))
     assert all(np.array_equal(first, other) for other in others)
     assert FEET_FIRST.contains(first).all()
     assert figures["cautions"] == result.cautions
     assert "The ITV leaves the scan" in result.cautions[0]
-    assert "The ITV leaves the scan" in (tmp_path / "python" / "report.html").read_text()
+    assert "The ITV leaves the scan" in (tmp_path / "plan" / "report.html").read_text()
 
 
 def test_a_failed_review_is_written_on_every_structure_set(tmp_path, monkeypatch):
