@@ -116,14 +116,14 @@ def plan(
             finest=finest,
             progress=portion(progress, 0.1, 0.35),
         )
-        shapes = carry_shape(motion, drawn, portion(progress, 0.35, 0.4))
+        middle = mid_position(motion, progress=portion(progress, 0.35, 0.6)).image  # first: it needs the most memory
+        shapes = carry_shape(motion, drawn, portion(progress, 0.6, 0.65))
         cautions += [
             f"In phase {phases[frame]} the images show the target {miss:.0f} mm from its contour. Correct that "
             "contour and the ITV, or register again with a lower stiffness or a smaller finest voxel."
             for frame, miss in target_misses(motion, drawn)
         ]
-        review = review_registration(motion, progress=portion(progress, 0.4, 0.65))
-        middle = mid_position(motion, progress=portion(progress, 0.65, 0.85)).image
+        review = review_registration(motion, progress=portion(progress, 0.65, 0.85))
         target = PlannedTarget(export.roi.name, motion, phases, shapes)
         result = Plan(target, middle, review, [*cautions, *doubts(shapes, motion, phases)])
         _write_dicom(result, shapes, export, study, scratch, portion(progress, 0.85, 0.96))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.grid import Array, Grid
 from ..core.images import intensity_range, thinned
-from ..core.kernels.filters import smooth
+from ..core.kernels.filters import Taps, apply_taps, gaussian_taps, smooth
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import spline_coefficients, warp
 from ..core.motion import Motion
@@ -48,17 +48,32 @@ def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tupl
     sigmas = [0 if axis == grid.plane_axis else round(_WEIGHT_SPACING / grid.spacing[axis], 2) for axis in (2, 1, 0)]
     total, weights = np.zeros(wide.shape, np.float32), np.full(coarse.shape, 1e-20, np.float32)
     for phase in reporting(phases, len(phases), portion(progress, 0.7, 1), "Averaging the phases"):
-        weight = smooth(np.square(departures[0], dtype=np.float32), sigmas, coarse.shape)
+        weight = _mean_squares(departures[0], sigmas, coarse.shape)
         weight = _in_view(motion, phase, coarse) / (1 + weight / np.float32((_OUTLIER * usual) ** 2)) ** 2
         weights += weight
-        _add_weighted(total, departures.pop(0), smooth(weight, 0, wide.shape))
+        _add_weighted(total, departures.pop(0), weight)
     total /= smooth(weights / step, 0, wide.shape)
     return np.add(base, total, out=base), wide
 
 
-def _add_weighted(total: Array, voxels: Array, weight: Array) -> None:
+def _mean_squares(voxels: Array, sigmas: list[float], shape: tuple[int, ...]) -> Array:
+    """The squares, blurred and resized. Each plane is resized first, so that no whole volume of them is held."""
+    planes = np.empty((len(voxels), *shape[1:]), np.float32)
+
     def of_plane(k: int) -> None:
-        total[k] += weight[k] * voxels[k]
+        planes[k] = smooth(np.square(voxels[k : k + 1], dtype=np.float32), [0, *sigmas[1:]], (1, *shape[1:]))[0]
+
+    _for_planes(of_plane, len(planes))
+    return smooth(planes, [sigmas[0], 0, 0], shape)
+
+
+def _add_weighted(total: Array, voxels: Array, weight: Array) -> None:
+    """`weight` is on a coarser grid over the same box, and is enlarged one plane at a time."""
+    across, *in_plane = (gaussian_taps(old, new, 0.0) for old, new in zip(weight.shape, total.shape, strict=True))
+
+    def of_plane(k: int) -> None:
+        at_plane = Taps(across.first[k : k + 1], across.weights[:, k : k + 1].copy())
+        total[k] += apply_taps(weight, at_plane, *in_plane)[0] * voxels[k]
 
     _for_planes(of_plane, len(total))
 

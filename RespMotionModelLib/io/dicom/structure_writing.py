@@ -64,7 +64,7 @@ def write_structure_set(
 def _contours(number: int, drawing: Drawing, slices: Sequence[Slice]) -> Any:
     normal = slices[0].grid.axes[:, 2]
     heights, result = np.array([each.grid.origin for each in slices]) @ normal, item(ReferencedROINumber=number)
-    reach, contours = max(_ON_SLICE, 0.4 * np.abs(np.diff(heights)).min(initial=np.inf)), []
+    reach, contours = max(_ON_SLICE, 0.501 * np.abs(np.diff(heights)).min(initial=np.inf)), []
     for points in drawing.contours:
         away = heights - points[0] @ normal
         if abs(away[k := int(np.argmin(np.abs(away)))]) <= reach:

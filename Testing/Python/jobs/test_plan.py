@@ -151,7 +151,7 @@ def test_python_the_logic_and_the_command_agree_and_tell_of_the_edge(
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(at_the_edge, "export")
-    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], names := {})
+    exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], names := {"print": lambda *_: None})
     result = names["result"]
     figures = respmotion("plan", at_the_edge, "-o", tmp_path / "command")
     node = logic.plan(at_the_edge, tmp_path / "logic", label="GTV")
