@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         match_pet as match_pet,
         move_attenuation as move_attenuation,
     )
+    from .applications.plan import PlannedTarget as PlannedTarget
     from .applications.planning import (
         MidPosition as MidPosition,
         average_image as average_image,
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from .jobs.comparison import Comparison as Comparison, compare_segments as compare_segments
     from .jobs.live import LiveSession as LiveSession, LiveUpdate as LiveUpdate
     from .jobs.pet import PetCorrection as PetCorrection, correct_pet_by_track as correct_pet_by_track
+    from .jobs.plan import Plan as Plan, plan as plan
     from .jobs.planning import (
         carry_contours as carry_contours,
         follow_targets as follow_targets,

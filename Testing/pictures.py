@@ -15,6 +15,7 @@ SHOTS = {
     "compare": ("validation", ["compare_lungs"], None),
     "validation": ("validation", ["validate"], None),
     "planning": ("planning", ["plan"], 4),
+    "plan": ("planning", ["plan_sample_export"], 4),
     "synthesis": ("synthesis", ["synthesize"], 1),
     "belt": ("belt", ["track_trace"], 252),
 }
@@ -24,6 +25,8 @@ def main():
     import qt
     import slicer
     from PIL import Image
+
+    from RespMotionModelLib.gui import dialogs
 
     def grab(width):
         loop = qt.QEventLoop()
@@ -38,6 +41,8 @@ def main():
     slicer.util.setDataProbeVisible(False)
     slicer.util.setApplicationLogoVisible(False)
     panel = slicer.util.getModuleWidget("RespMotionModel").panel
+    scratch = tempfile.TemporaryDirectory(prefix="sample-")
+    dialogs.folder = lambda _: scratch.name
     for name, (task, buttons, item) in SHOTS.items():
         panel.open_task(task)
         for button in (f"load_sample:{task}", *buttons):

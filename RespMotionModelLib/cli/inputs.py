@@ -78,7 +78,9 @@ def image_from(arguments: Arguments, name: str) -> sitk.Image | None:
 
 def target_from(arguments: Arguments) -> Target | None:
     """--labels or else --target, so that the second is refused beside the first."""
-    return stored_labels(arguments.take("labels")) if "labels" in arguments else arguments.take("target")
+    if "labels" not in arguments:
+        return arguments.take("target")
+    return stored_labels(arguments.take("labels"), arguments.peek("label"))
 
 
 def trace_from(arguments: Arguments) -> Trace | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__, options
+from ..options.planning import PlanOptions
 from ..options.surrogate import CalibrationOptions, SurrogateOptions
 from .arguments import add_options
 
@@ -47,7 +48,7 @@ class _Command(ArgumentParser):
 
     def target(self, purpose: str) -> None:
         self.add_argument("--target", type=float, nargs=3, metavar=_LPS, help=f"a point {purpose}, in mm")
-        self.path("--labels", "FILE", "a label image or .seg.nrrd, in place of that point")
+        self.path("--labels", "FILE", "a label image, .seg.nrrd or RTSTRUCT, in place of that point")
 
     def label(self, files: str) -> None:
         self.add_argument("--label", metavar="NAME", help=f"the name or value of one label of {files} (default: all)")
@@ -200,6 +201,13 @@ def _correct(command: _Command) -> None:
     add_options(command, options.PetOptions)
 
 
+def _plan(command: _Command) -> None:
+    command.writes("FOLDER", "for the DICOM files and the report")
+    command.path("input", "FOLDER", "a planning system's export: the phases, a structure set, and anything else")
+    command.path("--structures", "FILE", "the structure set, if it lies elsewhere or if several have the ROI")
+    add_options(command, PlanOptions)
+
+
 def _export(command: _Command) -> None:
     command.writes("FOLDER", "for the files")
     command.add_argument("what", choices=_EXPORTS.split(), metavar="WHAT", help=_EXPORTS.replace(" ", ", "))
@@ -247,6 +255,7 @@ _COMMANDS = (
     (_remodel, "synthesising", "Clean the motion of sorted phases.", "phases.seq.nrrd -o motion.npz"),
     (_synthesize, "synthesising", "Turn sorted phases with artefacts into clean ones.", "phases.seq.nrrd -o synthetic"),
     (_correct, "tracking", "Correct PET frames for the tracked motion.", "pet.nii.gz model.npz track.csv -o pet"),
+    (_plan, "planning", "Make the ITV and mid-position of a 4D-CT, from DICOM to DICOM.", "ct/ --label GTV -o plan"),
     (_export, "exporting", "Write results for other programs.", "itv ct/ --drawn-on 5 --labels gtv.nii -o itv"),
     (_live, "live", "Track slices that arrive over OpenIGTLink.", "model.npz --replay cine.nii.gz -o run.csv"),
     (_batch, "cohorts", "Run one job for each subject, resumably.", "build subjects/ --options='--modes 5' -o results"),

@@ -42,10 +42,10 @@ def _sample(name: str, what: str) -> Button:
     return Button(f"load_sample:{name}", "Load sample", f"Make {what} of a breathing phantom, and choose them below.")
 
 
-def _target(none: str) -> Controls:
+def _target(none: str, *buttons: Button) -> Controls:
     nodes, tip = Nodes(("vtkMRMLMarkupsFiducialNode", *_REGIONS)), "A point, a box or a segment to follow."
     place = Button("place_target", "Place", "Click a new point into a view.", ("volumes|model",))
-    return Selector("target", "Target", nodes, tip, none, (place,)), Values(options.TargetOptions, "drawn_on")
+    return Selector("target", "Target", nodes, tip, none, (place, *buttons)), Values(options.TargetOptions, "drawn_on")
 
 
 _VOLUMES = _series("volumes", "Volumes", "Volumes from all through the breathing, to learn the motion from.")
@@ -223,9 +223,17 @@ _SYNTHESIS: Controls = (
 
 _PLANNING: Controls = (
     Note("Carry a contour through a 4D-CT or 4D-MRI, for its ITV and its path."),
+    Group(
+        "From a planning system, and back to it",
+        Buttons(
+            Button("plan_export", "Plan from an export...", "Take DICOM phases and a structure set, and write DICOM."),
+            Button("plan_sample_export", "Plan a sample...", "Write the phantom's export to a folder, and plan that."),
+        ),
+        folded=False,
+    ),
     _sample("planning", "a 4D-CT and a lesion"),
     _VOLUMES,
-    *_target("None"),
+    *_target("None", Button("load_structures", "RTSTRUCT", "Load an ROI of an RT structure set.")),
     Values(options.TargetOptions, "label"),
     Button("plan", "Follow the target", "Register, and make its contours, ITV and path.", ("volumes", "target"), True),
     Group(

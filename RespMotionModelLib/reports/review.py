@@ -70,8 +70,15 @@ def _place(point: Array) -> str:
 
 
 def _page(review: RegistrationReview, target: Array | None) -> Page:
-    page, motion, worst = Page("Registration review"), review.motion, review.worst
+    page = Page("Registration review")
     page.verdict(summary(review.checks), passed=review.passed)
+    add_review(page, review, target)
+    return page
+
+
+def add_review(page: Page, review: RegistrationReview, target: Array | None) -> None:
+    """All but the verdict, down to the lines to sign."""
+    motion, worst = review.motion, review.worst
     page.section(
         "Checks",
         f"{len(motion)} frames of {motion.frames.grid}, with frame {motion.reference_index} as the reference. Each "
@@ -100,7 +107,6 @@ def _page(review: RegistrationReview, target: Array | None) -> Page:
     )
     page.picture(_pictures(motion, frame, point), "The frame over the reference before and after, and the Jacobian")
     page.signature()
-    return page
 
 
 def _add_frames(page: Page, review: RegistrationReview) -> None:
