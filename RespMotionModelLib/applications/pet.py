@@ -12,7 +12,7 @@ from ..core.deformation import Deformation
 from ..core.grid import Array, Grid, require_overlap
 from ..core.images import voxels_of
 from ..core.kernels.threads import map_threaded
-from ..core.kernels.warping import warp
+from ..core.kernels.warping import spline_coefficients, warp
 from ..core.on_demand import OnDemand
 from ..core.progress import Progress, reporting
 from ..core.series import Series, as_series
@@ -35,7 +35,8 @@ def correct_pet(
 ) -> sitk.Image:
     """Bring each PET frame back to the reference, and average by duration.
 
-    Where tissue has left the field of view, that frame does not count.
+    Where tissue has left the field of view, that frame does not count. Interpolation is by a cubic spline, which keeps
+    a small lesion's peak. Frames without negative values give an image without them.
 
     Args:
         frames: Reconstructed frames of activity concentration, on one grid.
@@ -60,18 +61,20 @@ def correct_pet(
     require_overlap("The PET", grid, deformations[0].grid)
     view, around = np.pad(np.ones(grid.shape, np.float32), 1), grid.padded()
 
-    def brought_back(index: int) -> tuple[Array, Array]:
+    def brought_back(index: int) -> tuple[Array, Array, float]:
         deformation, voxels = deformations[index], voxels_of(series.checked(index), f"PET frame {index}")
         seen = warp(view, around, grid, deformation.field, deformation.grid)
-        return warp(voxels, grid, grid, deformation.field, deformation.grid), seconds[index] * (seen + 1e-6)
+        moved = warp(spline_coefficients(voxels), grid, grid, deformation.field, deformation.grid, order=3)
+        return moved, seconds[index] * (seen + 1e-6), float(voxels.min())
 
-    total, weights = np.zeros((2, *grid.shape))
-    for voxels, weight in reporting(
+    (total, weights), floor = np.zeros((2, *grid.shape)), 0.0
+    for voxels, weight, least in reporting(
         map_threaded(brought_back, range(len(series))), len(series), progress, "Correcting PET"
     ):
         total += weight * voxels
         weights += weight
-    return grid.image((total / weights).astype(np.float32))
+        floor = min(floor, least)
+    return grid.image(np.maximum(total / weights, floor).astype(np.float32))
 
 
 def checked_durations(durations: ArrayLike | None, count: int) -> Array:

@@ -67,13 +67,26 @@ def frame_timing(frames: Sequence[Sequence[Slice]], *, are_phases: bool = False)
     tags, durations = frames[0][0].tags, _milliseconds(frames, "ActualFrameDuration")
     is_of_a_slice = "MRAcquisitionType" in tags or tags.get("Modality") == "CT"  # in PET, it is the whole frame's
     lasting = None if is_of_a_slice or durations is None or not durations.all() else durations
-    if tags.get("SeriesType", "").startswith("GATED") or (are_phases and "TemporalPositionIdentifier" not in tags):
+    if is_gated(frames[0][0]):
+        return Timing(None, _gate_durations(lasting, _milliseconds(frames, "FrameTime")))
+    if are_phases and "TemporalPositionIdentifier" not in tags:
         return Timing(None, lasting)
     computed = ((_starts(frames, clock), None) for clock in CLOCKS[2:] if not are_phases)
     for times, origin in chain(_sources(frames, durations), computed):
         if times is not None and len(times) > 1 and np.all(np.diff(times) > 0):
             return Timing(times - times[0], lasting, UNKNOWN if origin is None else float(origin + times[0]) % DAY)
     return Timing(None, lasting)
+
+
+def is_gated(image: Slice) -> bool:
+    return image.tags.get("SeriesType", "").startswith("GATED")
+
+
+def _gate_durations(actual: Array | None, widths: Array | None) -> Array | None:
+    """Where ActualFrameDuration is the whole scan's, as PS3.3 C.8.9.4.1.6 has it, unequal FrameTimes share that out."""
+    if widths is None or not np.ptp(widths) or widths.min() <= 0 or (actual is not None and np.ptp(actual)):
+        return actual
+    return widths if actual is None else actual * widths / widths.sum()
 
 
 def _milliseconds(frames: Sequence[Sequence[Slice]], keyword: str) -> Array | None:

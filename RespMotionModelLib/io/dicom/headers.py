@@ -47,6 +47,7 @@ _PRIVATE = {
     "GEImageType": (0x0043102F, "SS", b"GEMS_PARM_01"),
     "GEBValue": (0x00431039, "IS", b"GEMS_PARM_01"),
     "PhilipsBValue": (0x20011003, "FL", b"Philips Imaging DD 001"),
+    "PhilipsSUVScale": (0x70531000, "DS", b"Philips PET Private Group"),
 }
 _PUBLIC: dict[Any, tuple[str, str]] = {
     tag: (name, dictionary_VR(tag)) for name in KEYWORDS if (tag := tag_for_keyword(name))

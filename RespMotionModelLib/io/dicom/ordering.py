@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from ...errors import RespMotionError
-from .clocks import CLOCKS, times_by
+from .clocks import CLOCKS, is_gated, times_by
 from .slices import Slice
 
 Key = Callable[[Slice], float | None]
@@ -61,6 +61,7 @@ def stated_phase(image: Slice) -> tuple[float | None, bool]:
 PHASE_KEYS: dict[str, Key] = {
     _RESPIRATORY: _tag(_RESPIRATORY),
     "TemporalPositionIdentifier": _tag("TemporalPositionIdentifier"),
+    "the gates' TriggerTime": lambda image: image.number("TriggerTime") if is_gated(image) else None,
     IN_TEXT: lambda image: stated_phase(image)[0],
     "the phase in ImageComments": lambda image: phase_in(image.tags.get("ImageComments", ""))[0],
 }
@@ -68,9 +69,11 @@ PHASE_KEYS: dict[str, Key] = {
 
 
 def are_phases(slices: Sequence[Slice]) -> bool:
-    """Whether these differ in a percentage of the breath."""
+    """Whether these differ in a percentage of the breath, or in the number of a PET gate."""
     texts = [" ".join(image.tags.get(name, "") for name in ("SeriesDescription", "ImageComments")) for image in slices]
-    keys = [_tag(_RESPIRATORY), *([PHASE_KEYS[IN_TEXT]] if any("%" in text for text in texts) else [])]
+    mark = "%|gate|bin" if slices[0].tags.get("Modality") == "PT" else "%"
+    is_marked = any(re.search(mark, text, re.IGNORECASE) for text in texts)
+    keys = [_tag(_RESPIRATORY), *[PHASE_KEYS[IN_TEXT]] * is_marked]
     return any(len(set(map(key, slices))) > 1 for key in keys)
 
 
@@ -84,6 +87,8 @@ def timed_keys(slices: Sequence[Slice]) -> Iterator[tuple[str, Key]]:
         ).get
 
     yield from PHASE_KEYS.items()
+    if is_gated(slices[0]):  # gates span one time, so their clocks differ only by chance or by the reconstruction
+        return
     yield from ((name, _tag(name)) for name in ("FrameReferenceTime", "TemporalPositionTimeOffset", "TriggerTime"))
     yield from map(clock, CLOCKS)
 

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from dicom_files import clock
+from pet_files import SCAN, suv_in, write_pet
 from support import array, centred_grid
 
 import RespMotionModelLib as rmm
@@ -47,6 +49,23 @@ def test_the_command_restores_the_lesions_peak_and_moves_the_attenuation(respmot
     before = rmm.read_image(tmp_path / "mu.nii")
     after = rmm.read_series(tmp_path / "out" / "attenuation.nii.gz")[inhale]
     assert np.abs(array(after) - truth).mean() < 0.4 * np.abs(array(before) - truth).mean()
+
+
+def test_the_command_gives_dicom_for_dicom_or_says_why_not(respmotion, model, study, tmp_path):
+    model.save(tmp_path / "model.npz")
+    write_table(rmm.track_table(model.tracker().track(study[0])), tmp_path / "track.csv")
+    frames = rmm.Series([frame[20:45, 20:45, 30:54] for frame in study[1]])
+
+    def correct(name, **tags):
+        tags["ActualFrameDuration"] = 400
+        write_pet(tmp_path / name, frames, lambda t, _: tags | {"AcquisitionTime": clock(SCAN + 0.4 * t)})
+        inputs = (tmp_path / each for each in (name, "model.npz", "track.csv"))
+        return respmotion("correct", *inputs, "--offset", 30, "-o", tmp_path / "out", "--force")["dicom"]
+
+    assert correct("whole") == "pet"
+    assert 0.88 < suv_in(tmp_path / "out" / "pet").max() / study[2] < 1.05
+    assert "lacks Units" in correct("stripped", Units=None)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["corrected.nii.gz"]
 
 
 def test_frames_under_an_alarm_are_left_out(model, study):
