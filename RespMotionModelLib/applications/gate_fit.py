@@ -26,7 +26,7 @@ _TRIALS = np.linspace(-1.2, 1.2, 13)  # depths to add to a gate's own
 
 
 class GateFit:
-    """Smoothed gates, sampled where the tissue moves and stays in view. `weights` are their shares of the counts."""
+    """Filtered gates, sampled where the tissue moves and stays in view. `weights` are their shares of the counts."""
 
     def __init__(self, gates: Series, motion: Motion, weights: Array, progress: Progress | None = None) -> None:
         grid, self._weights = gates.grid, weights / weights.sum()
@@ -42,7 +42,7 @@ class GateFit:
         for index in reporting(range(len(gates)), len(gates), progress, "Reading the gates"):
             voxels = voxels_of(gates.checked(index), f"Gate {index}")
             totals.append(voxels.sum(dtype=float))
-            self._gates.append(spline_coefficients(smooth(voxels[box], _SIGMA / np.array(grid.spacing[::-1]))))
+            self._gates.append(spline_coefficients(_band_passed(voxels[box], grid)))
         if not 0 < max(totals) < _MOST_UNEVEN * min(totals):
             raise RespMotionError(
                 f"Gate {np.argmin(totals)} sums to {min(totals):.3g}, and gate {np.argmax(totals)} to "
@@ -92,6 +92,12 @@ class GateFit:
         """By a cubic spline: linear interpolation would lessen the noise, and so reward any motion at all."""
         field = np.tensordot(mix.astype(np.float32), self._fields, 1)
         return warp(self._gates[gate], self._grid, self._samples, field, self._samples, order=3)[self._used]
+
+
+def _band_passed(voxels: Array, grid: Grid) -> Array:
+    """Without noise, and without the broad shadows that one attenuation map leaves, which hide a part of the motion."""
+    sigmas = _SIGMA / np.array(grid.spacing[::-1])
+    return smooth(voxels, sigmas) - smooth(voxels, 2 * sigmas)
 
 
 def _informative(fields: Array, samples: Grid, view: Grid, motion: Motion) -> Array:

@@ -1,6 +1,5 @@
 """`respmotion correct`."""
 
-import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -49,10 +48,10 @@ def correct(arguments: Arguments, progress: Progress | None) -> Figures:
 
 def _by_track(arguments: Arguments) -> Job:
     model, table = load_model(arguments.take("model")), read_track(arguments.take("track"))
-    correct_frames = functools.partial(correct_pet_by_track, **arguments.options(PetOptions))
+    options = arguments.options(PetOptions)
 
     def job(frames: Series, attenuation: sitk.Image | None, progress: Progress | None) -> tuple[Any, Figures]:
-        result = correct_frames(frames, model, table, attenuation=attenuation, progress=progress)
+        result = correct_pet_by_track(frames, model, table, attenuation=attenuation, progress=progress, **options)
         return result, {
             "frames_used": len(result.used),
             "frames_left_out_by_the_alarm": result.left_out,

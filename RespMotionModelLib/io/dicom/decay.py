@@ -43,8 +43,9 @@ def pet_basis(frames: Sequence[Sequence[Slice]], timing: Timing) -> Basis:
         return Basis(factors)
     if tags.get("Units") == "CNTS" and np.all(to_suv > 0):
         return Basis(to_suv / to_suv[0], "the frames were brought to the first one's SUV scale" * bool(np.ptp(to_suv)))
-    if are_rates := bool(tags.get("Units") == "CNTS" and timing.durations is not None and np.ptp(timing.durations)):
-        factors, words = factors / timing.durations, ["counts were divided by each frame's duration"]
+    are_rates = False
+    if tags.get("Units") == "CNTS" and timing.durations is not None and np.ptp(timing.durations) > 0:
+        factors, words, are_rates = 1 / timing.durations, ["counts were divided by each frame's duration"], True
     if tags.get("DecayCorrection") == "NONE" or tags.get("DecayCorrected") == "NO":
         lasting = 0 if timing.durations is None else timing.durations
         elapsed = np.zeros(1) if timing.times is None else timing.times + lasting / 2
@@ -69,9 +70,17 @@ def seconds_after(moments: Array | float, origin: float) -> Array:
 def _scan_starts(frames: Sequence[Sequence[Slice]]) -> Array:
     """Each frame's SeriesTime. One after the first acquisition is the reconstruction's, and gives way to that."""
     stated = np.array([moment(frame[0], "Series") for frame in frames], float)
-    acquired = (np.array([moment(image, "Acquisition") for image in frame], float) for frame in frames)
-    leads = np.array([np.fmin.reduce(seconds_after(*pair), initial=0) for pair in zip(acquired, stated, strict=True)])
+    leads = np.array([min(map(acquisition_lead, frame)) for frame in frames])
     return stated + [leads[stated == each].min(initial=0) for each in stated]
+
+
+def acquisition_lead(image: Slice) -> float:
+    """The seconds from its SeriesTime to its acquisition, if that came first; else 0."""
+    acquired, stated = moment(image, "Acquisition"), moment(image, "Series")
+    if acquired is None or stated is None:
+        return 0.0
+    are_dated = "AcquisitionDate" in image.tags and "SeriesDate" in image.tags
+    return min(acquired - stated if are_dated else float(seconds_after(acquired, stated)), 0.0)
 
 
 def half_life(image: Slice) -> float:

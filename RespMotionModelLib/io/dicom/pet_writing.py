@@ -17,7 +17,7 @@ from ...errors import RespMotionError
 from ..atomic import PathLike, whole_files
 from ..listing import files_under
 from .clocks import moment
-from .decay import half_life, pet_basis, seconds_after
+from .decay import acquisition_lead, half_life, pet_basis, seconds_after
 from .inventory import take_inventory
 from .reading import Scan, chosen_scan, series_of_scan
 from .slices import Slice
@@ -105,9 +105,9 @@ class PetSource:
         return dataset
 
     def _at(self, time_of_day: float) -> datetime:
-        """That which is nearest to the source's SeriesTime."""
+        """That which is nearest to the start of the source's scan."""
         first = self._scan.frames[0][0]
-        stated = (moment(first, "Series") or 0.0) % DAY
+        stated = (moment(first, "Series") or 0.0) % DAY + acquisition_lead(first)
         midnight = datetime.strptime(first.tags["SeriesDate"].replace(".", ""), "%Y%m%d")
         return midnight + timedelta(seconds=stated + float(seconds_after(time_of_day, stated)))
 

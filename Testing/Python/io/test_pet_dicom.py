@@ -26,6 +26,7 @@ CHANCE = (7, 2, 5)
         lambda t, _: GATED | {"NominalPercentageOfRespiratoryPhase": 33 * t},
         lambda t, _: GATED | {"series": CHANCE[t], "TriggerTime": 1200 * t, "SeriesDescription": "WB"},
         lambda t, _: {"series": CHANCE[t], "SeriesDescription": f"AC Gate {t + 1}", "ContentTime": clock(20 * t)},
+        lambda t, _: GATED | {"series": CHANCE[t], "TriggerTime": 0, "SeriesDescription": f"WB gate {t + 1} of 3"},
         lambda t, _: {"series": t, "SeriesDescription": f"Bin{t + 1}", "SeriesTime": clock(SCAN + 900 + 60 * t)},
     ],
 )
@@ -104,8 +105,9 @@ def test_frames_on_one_basis_say_so_and_span_the_scan(tmp_path):
     assert ours.DecayFactor == pytest.approx(2 ** (900 / HALF_LIFE))
 
 
-def test_a_scan_that_began_before_midnight_keeps_its_date(tmp_path):
-    late = {"AcquisitionTime": "235800", "SeriesDate": "20240302", "SeriesTime": "001000"}
+@pytest.mark.parametrize("reconstructed", ["001000", "180000"])
+def test_a_scan_that_was_reconstructed_the_next_day_keeps_its_date(tmp_path, reconstructed):
+    late = {"AcquisitionTime": "235800", "SeriesDate": "20240302", "SeriesTime": reconstructed}
     scan(tmp_path / "source", lambda t, _: PET | gate(t) | late)
     rmm.write_dicom_pet(rmm.read_series(tmp_path / "source")[1], tmp_path, like=tmp_path / "source")
     ours = pydicom.dcmread(tmp_path / "pet" / "0000.dcm")
