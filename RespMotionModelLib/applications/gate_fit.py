@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from ..core.grid import Array, Grid, require_overlap
-from ..core.images import voxels_of
+from ..core.images import intensity_range, voxels_of
 from ..core.kernels.filters import smooth
 from ..core.kernels.warping import mask_on, resample_field, spline_coefficients, warp
 from ..core.motion import Motion
@@ -20,6 +20,7 @@ from .gates import Cycle, Layout
 _SIGMA = 4.0  # mm
 _SPACING = 7.0  # mm between the samples
 _MOVING = 0.25  # of the farthest travel; tissue that moves less adds only noise
+_CHANGE = 0.05  # of the 4D scan's range of values: a sample whose surroundings change so much counts half
 _FEWEST_SAMPLES = 50
 _MOST_UNEVEN = 1.3  # the most activity in a gate, over the least
 _TRIALS = np.linspace(-1.2, 1.2, 13)  # depths to add to a gate's own
@@ -38,6 +39,7 @@ class GateFit:
         self._samples = self._grid.coarsened(_SPACING)
         self._fields = np.array([resample_field(field, motion.grid, self._samples) for field in motion.fields])
         self._used = _informative(self._fields, self._samples, grid, motion)
+        self._scales = _steadiness(self._fields, self._samples, motion)[self._used]
         self._gates, totals = [], []
         for index in reporting(range(len(gates)), len(gates), progress, "Reading the gates"):
             voxels = voxels_of(gates.checked(index), f"Gate {index}")
@@ -91,7 +93,8 @@ class GateFit:
     def _one(self, gate: int, mix: Array) -> Array:
         """By a cubic spline: linear interpolation would lessen the noise, and so reward any motion at all."""
         field = np.tensordot(mix.astype(np.float32), self._fields, 1)
-        return warp(self._gates[gate], self._grid, self._samples, field, self._samples, order=3)[self._used]
+        moved = warp(self._gates[gate], self._grid, self._samples, field, self._samples, order=3)
+        return self._scales * moved[self._used]
 
 
 def _band_passed(voxels: Array, grid: Grid) -> Array:
@@ -112,6 +115,14 @@ def _informative(fields: Array, samples: Grid, view: Grid, motion: Motion) -> Ar
             "patient, in one frame of reference."
         )
     return used
+
+
+def _steadiness(fields: Array, samples: Grid, motion: Motion) -> Array:
+    """The root of each sample's weight. It is low at the diaphragm, which one attenuation map holds still."""
+    grid = Grid.of(motion.reference)
+    anatomy = smooth(voxels_of(motion.reference), 2 * _SIGMA / np.array(grid.spacing[::-1]))
+    change = np.ptp([warp(anatomy, grid, samples, field, samples) for field in fields], axis=0)
+    return 1 / np.hypot(1, change / (_CHANGE * np.ptp(intensity_range(anatomy)) + 1e-12))
 
 
 def _least(misses: Array) -> float:
