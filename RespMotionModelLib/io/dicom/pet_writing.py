@@ -64,7 +64,6 @@ class PetSource:
         return PetSource(chosen_scan(inventory, choose)) if inventory.slices else None
 
     def write(self, image: sitk.Image, folder: Path, name: str, progress: Progress | None = None) -> None:
-        self._require_derived(image)
         grid, frame = self._scan.grids[0], self._scan.frames[0]
         paths = write_slices(self._series(name), image, Scale.for_all([image]), folder)
         for number, path in enumerate(reporting(paths, len(paths), progress, "Writing DICOM"), start=1):
@@ -74,7 +73,7 @@ class PetSource:
             dataset.NumberOfSlices, dataset.ImageIndex = len(paths), number
             save(dataset, number, path)
 
-    def _require_derived(self, image: sitk.Image) -> None:
+    def require_derived(self, image: sitk.Image) -> None:
         """The source's tags give a true SUV only for an image of that scan, in its unit."""
         frames, grid = series_of_scan(self._scan), Grid.of(image)
         means = [voxels_of(frames[index]).mean() for index in {0, len(frames) // 2, len(frames) - 1}]
@@ -161,5 +160,6 @@ def write_dicom_pet(
     source = PetSource.at(like, choose, portion(progress, 0, 0.5))
     if source is None:
         raise RespMotionError(f"Found no DICOM images in {like}. Name the folder of the source PET.")
+    source.require_derived(image)
     with whole_files(folder, inputs=[like]) as scratch:
         source.write(image, scratch / "pet", name, portion(progress, 0.5, 1))
