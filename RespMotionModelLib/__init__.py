@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from .core.motion import Motion as Motion
     from .core.series import Series as Series
     from .errors import Cancelled as Cancelled, RespMotionError as RespMotionError
+    from .io.dicom.pet_writing import write_dicom_pet as write_dicom_pet
     from .io.dicom.registration_writing import write_dicom_registrations as write_dicom_registrations
     from .io.dicom.writing import write_dicom_series as write_dicom_series
     from .io.fields import (
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from .io.motion import load_motion as load_motion, save_motion as save_motion
     from .io.series import read_series as read_series, write_series as write_series
     from .jobs.comparison import Comparison as Comparison, compare_segments as compare_segments
+    from .jobs.gated_pet import GatedCorrection as GatedCorrection, correct_gated_pet as correct_gated_pet
     from .jobs.live import LiveSession as LiveSession, LiveUpdate as LiveUpdate
     from .jobs.pet import PetCorrection as PetCorrection, correct_pet_by_track as correct_pet_by_track
     from .jobs.plan import Plan as Plan, plan as plan

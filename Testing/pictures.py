@@ -12,6 +12,7 @@ SHOTS = {
     "tracking": ("tracking", ["run_track"], 10),
     "registration": ("tracking", ["show_registration"], None),
     "pet": ("pet", ["correct_pet"], None),
+    "gates": ("pet", ["load_sample:gates", "correct_gates"], None),
     "compare": ("validation", ["compare_lungs"], None),
     "validation": ("validation", ["validate"], None),
     "planning": ("planning", ["plan"], 4),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__, options
+from ..options.pet import GatedPetOptions
 from ..options.planning import PlanOptions
 from ..options.surrogate import CalibrationOptions, SurrogateOptions
 from .arguments import add_options
@@ -194,11 +195,11 @@ def _synthesize(command: _Command) -> None:
 
 def _correct(command: _Command) -> None:
     command.writes("FOLDER", "for the images")
-    command.series("PET", "the PET frames, whose times are their starts")
-    command.path("model", "MODEL", _MODEL)
-    command.path("track", "TRACK", "a table from 'respmotion track'")
-    command.path("--attenuation", "FILE", "an attenuation map of the reference, to move to each frame")
-    add_options(command, options.PetOptions)
+    command.series("PET", "the PET's gates, or its frames, whose times are their starts")
+    command.path("model", "MOTION|MODEL", f"for gates, a 4D-CT or 4D-MRI or its motion file; for frames, {_MODEL}")
+    command.path("track", "TRACK", "for frames, a table from 'respmotion track'", nargs="?")
+    command.path("--attenuation", "FILE", "an attenuation map of the reference, to move to each gate or frame")
+    add_options(command, options.PetOptions, GatedPetOptions, options.RegisterOptions)
 
 
 def _plan(command: _Command) -> None:
@@ -254,8 +255,8 @@ _COMMANDS = (
     (_sort, "synthesising", "Sort multi-slice cine into the phases of one breath.", "slices/ -o sorted"),
     (_remodel, "synthesising", "Clean the motion of sorted phases.", "phases.seq.nrrd -o motion.npz"),
     (_synthesize, "synthesising", "Turn sorted phases with artefacts into clean ones.", "phases.seq.nrrd -o synthetic"),
-    (_correct, "tracking", "Correct PET frames for the tracked motion.", "pet.nii.gz model.npz track.csv -o pet"),
     (_plan, "planning", "Make the ITV and mid-position of a 4D-CT, from DICOM to DICOM.", "ct/ --label GTV -o plan"),
+    (_correct, "pet", "Correct PET gates by a 4D scan, or PET frames by a track.", "gates/ 4dct/ -o corrected"),
     (_export, "exporting", "Write results for other programs.", "itv ct/ --drawn-on 5 --labels gtv.nii -o itv"),
     (_live, "live", "Track slices that arrive over OpenIGTLink.", "model.npz --replay cine.nii.gz -o run.csv"),
     (_batch, "cohorts", "Run one job for each subject, resumably.", "build subjects/ --options='--modes 5' -o results"),

@@ -18,7 +18,7 @@ from ..io.tables import write_table
 from ..jobs.gated_pet import GatedCorrection, correct_gated_pet
 from ..jobs.pet import PetCorrection, correct_pet_by_track
 from ..jobs.registration import register
-from ..model.motion_model import load_model
+from ..model.storage import load_model
 from ..options import PetOptions, RegisterOptions
 from ..options.pet import GatedPetOptions
 from ..tracking.track import read_track

@@ -1,4 +1,4 @@
-"""`respmotion track` and `correct`."""
+"""`respmotion track`."""
 
 import time
 from collections.abc import Mapping
@@ -7,19 +7,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.progress import Progress
-from ..core.series import Series
 from ..errors import RespMotionError
-from ..io.atomic import whole_files
-from ..io.images import write_image
 from ..io.series import write_series
 from ..io.tables import write_table
 from ..jobs import tracking
-from ..jobs.pet import correct_pet_by_track
 from ..model.storage import load_model
-from ..options import PetOptions, TrackOptions
-from ..tracking.track import read_track
+from ..options import TrackOptions
 from .arguments import Arguments
-from .inputs import image_from, series_from, target_from
+from .inputs import series_from, target_from
 from .main import Figures
 from .trace_tracking import is_trace, track_by_trace
 
@@ -57,23 +52,5 @@ def track(arguments: Arguments, progress: Progress | None) -> Figures:
         **({} if result.seen is None else {"target_seen": np.count_nonzero(result.seen)}),
         **({} if result.beam_on is None else {"duty_cycle": result.duty_cycle}),
         "ms_a_slice": 1000 * seconds / len(result),
-        "output": arguments.output,
-    }
-
-
-def correct(arguments: Arguments, progress: Progress | None) -> Figures:
-    model, table = load_model(arguments.take("model")), read_track(arguments.take("track"))
-    frames, attenuation = series_from(arguments, arguments.take("input")), image_from(arguments, "attenuation")
-    options = arguments.options(PetOptions)
-    arguments.refuse_the_rest()
-    result = correct_pet_by_track(frames(), model, table, attenuation=attenuation, progress=progress, **options)
-    with whole_files(arguments.output) as folder:
-        write_image(result.image, folder / "corrected.nii.gz")
-        if result.attenuation is not None:  # without times, since NIfTI holds no uneven ones
-            write_series(Series(result.attenuation), folder / "attenuation.nii.gz")
-    return {
-        "frames_used": len(result.used),
-        "frames_left_out_by_the_alarm": result.left_out,
-        "offset_s": result.offset,
         "output": arguments.output,
     }

@@ -77,6 +77,17 @@ def pet(panel: Panel) -> None:
     assert ncc(after, still) > max(ncc(before, still), 0.99)
 
 
+def gates(panel: Panel) -> None:
+    """gated PET, corrected by a 4D-CT"""
+    panel.open_task("pet")
+    click(panel, "load_sample:gates", "correct_gates")
+    still = pet_frames(sample_phantom("regular"), [_reference_time(panel)], 0, counts=None)[0]
+    before, after = (
+        image_of(_named(panel, f"{name} PET", "vtkMRMLVolumeNode")) for name in ("Uncorrected", "Corrected")
+    )
+    assert ncc(after, still) > max(ncc(before, still), 0.99)
+
+
 def validation(panel: Panel) -> None:
     """lung segments and the leave-one-out test"""
     panel.settings["positions"], panel.settings["techniques"] = 0, ["pca-image"]
@@ -96,4 +107,4 @@ def belt(panel: Panel) -> None:
     assert 0.75 < good.mean() < 0.9
 
 
-WORKFLOWS = (tracking, synthesis, planning, pet, validation, belt)
+WORKFLOWS = (tracking, synthesis, planning, pet, gates, validation, belt)

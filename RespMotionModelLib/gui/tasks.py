@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from .. import options
 from ..options.declaring import Options, option
+from ..options.pet import GatedPetOptions
 from ..options.surrogate import CalibrationOptions, SurrogateOptions
 from .controls import Button, Buttons, Control, Group, Holder, Nodes, Note, Selector, Slider, Values
 
@@ -261,7 +262,29 @@ _PET: Controls = (
         True,
     ),
     Group(
+        "Gated PET",
+        Note("Correct gates by the motion of the Volumes above: a 4D-CT or 4D-MRI."),
+        _sample("gates", "a 4D-CT and PET gates"),
+        _series("gates", "Gates", "The PET's respiratory gates, in order."),
+        Values(GatedPetOptions),
+        Button(
+            "correct_gates",
+            "Correct gates",
+            "Register if need be, place each gate in the breath, bring it back to the reference, and average.",
+            ("gates", "volumes"),
+            True,
+        ),
+        folded=False,
+    ),
+    Group(
         "Results",
+        Selector(
+            "corrected_pet",
+            "Corrected",
+            _VOLUME,
+            "The corrected PET.",
+            buttons=(Button("export_pet", "DICOM", "Write it with the source PET's SUV.", ("corrected_pet",)),),
+        ),
         _TRACK,
         Selector("attenuation", "Attenuation", _VOLUME, "An attenuation map of the reference state."),
         Button(

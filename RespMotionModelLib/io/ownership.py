@@ -33,6 +33,8 @@ _RUNS = (
     ),
     (r"mid-position" + _IMAGE, r"reference-to-mid-position" + _IMAGE),
     (r"corrected\.nii\.gz", r"attenuation\.nii\.gz"),
+    (r"corrected\.nii\.gz", r"gates\.csv"),
+    (r"pet/\d{4,}\.dcm",),
     (r"report\.html", r"frames\.csv"),
     (r"report\.html", r"frames\.csv", r"positions\.csv"),
     (r"phases\.seq\.nrrd", r"slices\.csv", r"peaks\.csv"),

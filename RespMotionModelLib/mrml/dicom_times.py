@@ -19,7 +19,7 @@ def dicom_timing(sequence: Node, items: list[Node]) -> Timing | None:
     files = _files_of(sequence, items)
     if all(frame and all(Path(file).is_file() for file in frame) for frame in files):
         timing = _read_timing(tuple(map(tuple, files)))
-        if timing.times is not None:
+        if timing.times is not None or timing.durations is not None:  # gates have only the second
             return timing
     if sequence.GetAttribute("MultiVolume.FrameIdentifyingDICOMTagName") in _TIME_TAGS:
         texts = [label for frame in _by_frame(sequence, "FrameLabels") for label in frame]

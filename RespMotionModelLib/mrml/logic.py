@@ -2,10 +2,11 @@
 
 from .checking_jobs import CheckingJobs
 from .modelling_jobs import ModellingJobs
+from .pet_jobs import PetJobs
 from .planning_jobs import PlanningJobs
 from .synthesis_jobs import SynthesisJobs
 from .tracking_jobs import TrackingJobs
 
 
-class RespMotionLogic(ModellingJobs, TrackingJobs, CheckingJobs, SynthesisJobs, PlanningJobs):
+class RespMotionLogic(ModellingJobs, TrackingJobs, CheckingJobs, SynthesisJobs, PlanningJobs, PetJobs):
     """The library's jobs on the nodes of a scene: `RespMotionLogic(slicer.mrmlScene)`."""

@@ -50,7 +50,7 @@ class ModellingJobs(Jobs):
 
     @job
     def load_sample(self, name: str = "tracking", *, progress: Progress | None = None) -> Node:
-        """The phantom's images for a task: "tracking", "synthesis", "planning", "pet" or "belt".
+        """The phantom's images for a task: "tracking", "synthesis", "planning", "pet", "gates" or "belt".
 
         The sequence refers to the others by their roles, such as "RespMotionModel.slices". A "target" is on frame 0.
         What the scene already holds is used again.

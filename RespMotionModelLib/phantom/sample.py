@@ -14,7 +14,7 @@ from .acquisitions import STACK, multi_slice_cine
 from .anatomy import LESION_CENTRE
 from .belt import first_trace, later_trace
 from .breathing import Breathing, PatternName
-from .pet import pet_frames
+from .pet import pet_frames, pet_gates
 from .thorax import Phantom
 
 _SIZE = (120, 49, 133)
@@ -65,6 +65,10 @@ def _pet(progress: Progress | None) -> Series:
     return pet_frames(sample_phantom(), starts, _PET_FRAME).loaded(progress)
 
 
+def _gates(progress: Progress | None) -> Series:
+    return pet_gates(sample_phantom()).loaded(progress)
+
+
 def _ct(progress: Progress | None) -> Series:
     phantom = sample_phantom("regular")
     return phantom.series(phantom.breathing.period * np.arange(10) / 10, grid=_CT_GRID, contrast="ct").loaded(progress)
@@ -88,4 +92,5 @@ SAMPLES = {
         Part("later_trace", "Phantom belt, later", lambda _: later_trace(sample_phantom().breathing)),
         _TARGET,
     ),
+    "gates": (Part("volumes", "Phantom 4D-CT", _ct), Part("gates", "Phantom gated PET", _gates), _TARGET),
 }

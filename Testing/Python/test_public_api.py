@@ -21,7 +21,7 @@ from RespMotionModelLib.phantom import acquisitions, anatomy, pet, thorax
 from RespMotionModelLib.validation.leave_one_out import Example
 from RespMotionModelLib.validation.review import WorstCase
 
-BY_PATH = (pet.pet_frames, acquisitions.multi_slice_cine, acquisitions.stitched_phases)
+BY_PATH = (pet.pet_frames, pet.pet_gates, acquisitions.multi_slice_cine, acquisitions.stitched_phases)
 IN_RESULTS = (Components, Example, Timing, WorstCase)
 MADE_BY_CALLS = (rmm.MotionModel, rmm.SortedSeries, rmm.Tracker)
 """Classes whose constructors are not for users. They describe the attributes that those set."""

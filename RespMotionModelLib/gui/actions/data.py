@@ -22,6 +22,7 @@ _NEXT = {
     "synthesis": "axial cine of irregular breathing, at one position after another. Next: Synthesise.",
     "planning": "a 4D-CT of ten phases, with a lesion drawn on the first. Next: Follow the target.",
     "pet": "volumes to learn from, and PET frames with navigator slices of the same time. Next: Correct PET.",
+    "gates": "a 4D-CT of ten phases from exhale on, and six PET gates from inhale on. Next: Correct gates.",
     "validation": "16 volumes of free breathing. Next: Validate.",
     "belt": "16 volumes with a belt's trace, and a later trace in other units, with a cough and a gap. Next: Track.",
 }

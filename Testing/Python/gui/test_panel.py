@@ -19,7 +19,7 @@ from RespMotionModelLib.mrml.tables import track_of
 from RespMotionModelLib.mrml.volumes import add_series
 
 
-@pytest.mark.parametrize("task", ["tracking", "synthesis", "planning", "pet", "validation"])
+@pytest.mark.parametrize("task", ["tracking", "synthesis", "planning", "pet", "gates", "validation"])
 def test_each_task_is_two_clicks_from_an_empty_scene(user, task):
     from RespMotionModelLib.gui import self_test
 

@@ -20,6 +20,7 @@ from RespMotionModelLib.mrml.regions import mask_of
 from RespMotionModelLib.mrml.tables import columns_of
 from RespMotionModelLib.mrml.transforms import add_motion, motion_of
 from RespMotionModelLib.mrml.volumes import add_series, add_volume, image_of, series_of, set_image
+from RespMotionModelLib.options.pet import GatedPetOptions
 from RespMotionModelLib.phantom.acquisitions import STACK, multi_slice_cine
 from RespMotionModelLib.phantom.pet import pet_frames
 
@@ -291,6 +292,7 @@ CALLS = {
     options.RemodelOptions: rmm.remodel,
     options.SynthesizeOptions: rmm.synthesize,
     options.PetOptions: rmm.match_pet,
+    GatedPetOptions: rmm.correct_gated_pet,
 }
 
 
