@@ -12,9 +12,11 @@ SHOTS = {
     "tracking": ("tracking", ["run_track"], 10),
     "registration": ("tracking", ["show_registration"], None),
     "pet": ("pet", ["correct_pet"], None),
+    "gates": ("pet", ["load_sample:gates", "correct_gates"], None),
     "compare": ("validation", ["compare_lungs"], None),
     "validation": ("validation", ["validate"], None),
     "planning": ("planning", ["plan"], 4),
+    "plan": ("planning", ["plan_sample_export"], 4),
     "synthesis": ("synthesis", ["synthesize"], 1),
     "belt": ("belt", ["track_trace"], 252),
 }
@@ -24,6 +26,8 @@ def main():
     import qt
     import slicer
     from PIL import Image
+
+    from RespMotionModelLib.gui import dialogs
 
     def grab(width):
         loop = qt.QEventLoop()
@@ -38,6 +42,8 @@ def main():
     slicer.util.setDataProbeVisible(False)
     slicer.util.setApplicationLogoVisible(False)
     panel = slicer.util.getModuleWidget("RespMotionModel").panel
+    scratch = tempfile.TemporaryDirectory(prefix="sample-")
+    dialogs.folder = lambda _: scratch.name
     for name, (task, buttons, item) in SHOTS.items():
         panel.open_task(task)
         for button in (f"load_sample:{task}", *buttons):

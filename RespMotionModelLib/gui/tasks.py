@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from .. import options
 from ..options.declaring import Options, option
+from ..options.pet import GatedPetOptions
 from ..options.surrogate import CalibrationOptions, SurrogateOptions
 from .controls import Button, Buttons, Control, Group, Holder, Nodes, Note, Selector, Slider, Values
 
@@ -42,10 +43,10 @@ def _sample(name: str, what: str) -> Button:
     return Button(f"load_sample:{name}", "Load sample", f"Make {what} of a breathing phantom, and choose them below.")
 
 
-def _target(none: str) -> Controls:
+def _target(none: str, *buttons: Button) -> Controls:
     nodes, tip = Nodes(("vtkMRMLMarkupsFiducialNode", *_REGIONS)), "A point, a box or a segment to follow."
     place = Button("place_target", "Place", "Click a new point into a view.", ("volumes|model",))
-    return Selector("target", "Target", nodes, tip, none, (place,)), Values(options.TargetOptions, "drawn_on")
+    return Selector("target", "Target", nodes, tip, none, (place, *buttons)), Values(options.TargetOptions, "drawn_on")
 
 
 _VOLUMES = _series("volumes", "Volumes", "Volumes from all through the breathing, to learn the motion from.")
@@ -223,9 +224,17 @@ _SYNTHESIS: Controls = (
 
 _PLANNING: Controls = (
     Note("Carry a contour through a 4D-CT or 4D-MRI, for its ITV and its path."),
+    Group(
+        "From a planning system, and back to it",
+        Buttons(
+            Button("plan_export", "Plan from an export...", "Take DICOM phases and a structure set, and write DICOM."),
+            Button("plan_sample_export", "Plan a sample...", "Write the phantom's export to a folder, and plan that."),
+        ),
+        folded=False,
+    ),
     _sample("planning", "a 4D-CT and a lesion"),
     _VOLUMES,
-    *_target("None"),
+    *_target("None", Button("load_structures", "RTSTRUCT", "Load an ROI of an RT structure set.")),
     Values(options.TargetOptions, "label"),
     Button("plan", "Follow the target", "Register, and make its contours, ITV and path.", ("volumes", "target"), True),
     Group(
@@ -253,7 +262,29 @@ _PET: Controls = (
         True,
     ),
     Group(
+        "Gated PET",
+        Note("Correct gates by the motion of the Volumes above: a 4D-CT or 4D-MRI."),
+        _sample("gates", "a 4D-CT and PET gates"),
+        _series("gates", "Gates", "The PET's respiratory gates, in order."),
+        Values(GatedPetOptions),
+        Button(
+            "correct_gates",
+            "Correct gates",
+            "Register if need be, place each gate in the breath, bring it back to the reference, and average.",
+            ("gates", "volumes"),
+            True,
+        ),
+        folded=False,
+    ),
+    Group(
         "Results",
+        Selector(
+            "corrected_pet",
+            "Corrected",
+            _VOLUME,
+            "The corrected PET.",
+            buttons=(Button("export_pet", "DICOM", "Write it with the source PET's SUV.", ("corrected_pet",)),),
+        ),
         _TRACK,
         Selector("attenuation", "Attenuation", _VOLUME, "An attenuation map of the reference state."),
         Button(
