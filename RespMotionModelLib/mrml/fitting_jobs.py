@@ -90,7 +90,8 @@ def fit_of(model: Node) -> SliceFit | None:
     model_of(model)  # refuses other nodes
     if not (text := model.GetAttribute(PREFIX + "Fit")):
         return None
-    stored = {name: np.array(value) if isinstance(value, list) else value for name, value in json.loads(text).items()}
+    stored = json.loads(text)
+    stored |= {name: np.array(value) for name, value in stored.items() if isinstance(value, list)}
     stored["box"] = Grid(**{name: tuple(values) for name, values in stored["box"].items()})
     return SliceFit(**stored)
 

@@ -3,12 +3,12 @@
 import functools
 
 import numpy as np
-from support import array
+from support import SMALL, array
 
 import RespMotionModelLib as rmm
 from RespMotionModelLib.phantom.sweeps import sagittal_sweeps
 
-PATIENT = rmm.Phantom(breathing=rmm.Breathing("irregular"), seed=2)
+PATIENT = rmm.Phantom(SMALL, breathing=rmm.Breathing("irregular"), seed=2)
 STACK = rmm.Grid((10, 44, 52), (10, 5, 5), (-118, -110, -150))
 SPOILED = 37
 

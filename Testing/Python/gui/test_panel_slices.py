@@ -26,8 +26,8 @@ def test_slices_and_signals_give_a_model_its_breaths_and_a_report(user, tmp_path
     assert f"Unexplained: frame {sweeps.SPOILED}," in (tmp_path / "fit.html").read_text()
 
 
-def test_volumes_are_sent_to_the_other_tab(user, frames):
+def test_volumes_are_sent_to_the_other_tab(user):
     user.panel.open_task("slices")
-    user.choose(images=add_series(user.scene, frames, "Volumes"))
+    user.choose(images=add_series(user.scene, sweeps.PATIENT.series([0, 1], grid=sweeps.STACK), "Volumes"))
     user.click("fit_model")
     assert "use the Tracking tab" in user.errors.pop()

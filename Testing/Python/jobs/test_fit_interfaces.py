@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import sweeps
-from support import array, centred_grid
+from support import ROOT, array, centred_grid
 from sweeps import PATIENT, SPOILED, STACK
 
 import RespMotionModelLib as rmm
@@ -47,20 +47,20 @@ def inputs(monkeypatch):
     return given
 
 
-def test_python_the_logic_and_the_command_agree(folder, respmotion, logic, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    more = "--modes 2 --frame-time 0.3 --phases-to p.seq.nrrd --phases 4 --volumes-to v.nii --volumes-of 20:23"
-    figures = respmotion("build", folder / "slices", "--signals", folder / "signals.txt", *more.split(), "-o", "m.npz")
+def test_python_the_logic_and_the_manuals_command_agree(folder, respmotion, logic, monkeypatch):
+    monkeypatch.chdir(folder)
+    (recipe,) = re.findall(r"^respmotion (.* --signals .*)$", (ROOT / "docs" / "slices.md").read_text(), re.MULTILINE)
+    figures = respmotion(*recipe.split())
     slices, ours = add_series(logic.scene, sweeps.slices(), "Slices"), sweeps.fitted()
     node = logic.fit_model(slices, logic.load_signals(folder / "signals.txt"), modes=2)
-    for other in (model_of(node), rmm.load_model("m.npz")):
+    for other in (model_of(node), rmm.load_model("model.npz")):
         np.testing.assert_allclose(other.weights, ours.weights, atol=1e-3)
     assert figures["fit"]["unexplained_frames"] == [SPOILED]
     assert columns_of(linked(node, "fit"))["share"].argmin() == SPOILED
     where = {"times": sweeps.slices().times, "grid": ours.fit.box}
     for expected, sequence, path in (
-        (rmm.model_phases(ours, 4, **where), logic.model_phases(node, 4), "p.seq.nrrd"),
-        (rmm.model_volumes(ours, **where)[20:23], logic.model_volumes(node, range(20, 23)), "v.nii"),
+        (rmm.model_phases(ours, **where), logic.model_phases(node), "phases.seq.nrrd"),
+        (rmm.model_volumes(ours, **where)[20:33], logic.model_volumes(node, range(20, 33)), "breath.nii"),
     ):
         for other in (series_of(sequence), rmm.read_series(path)):
             assert len(other) == len(expected)
@@ -73,11 +73,7 @@ def test_python_the_logic_and_the_command_agree(folder, respmotion, logic, tmp_p
     depth = columns_of(logic.track(node, later))["weight_1"]
     assert abs(np.corrcoef(depth, PATIENT.breathing.depth(times))[0, 1]) > 0.95
 
-
-def test_the_report_names_the_spoiled_frame(folder, inputs, respmotion, tmp_path):
-    respmotion("build", folder / "slices", "--report", tmp_path / "fit.html", "-o", tmp_path / "m.npz")
-    page = (tmp_path / "fit.html").read_text()
-    assert inputs[1] is None
+    page = (folder / "fit.html").read_text()
     assert re.findall(r"<tr><td>(\d+)</td>", page.split("<h2>Unexplained")[1].split("<h2>")[0]) == [str(SPOILED)]
     assert (page.count("<img"), f"Unexplained: frame {SPOILED}," in page) == (6, True)
 
@@ -90,7 +86,9 @@ def test_a_prediction_shows_its_own_moment():
     assert np.std(own - array(series[high])) < 0.5 * np.std(other - array(series[high]))
 
 
-def test_a_report_needs_the_fit_and_its_slices(model, logic, tmp_path):
+def test_a_report_needs_the_fit_and_its_slices(logic, tmp_path):
+    sweeps.fitted().save(tmp_path / "model.npz")
+    model = rmm.load_model(tmp_path / "model.npz")
     with pytest.raises(rmm.RespMotionError, match="Expected the result of fit_model"):
         rmm.write_fit_report(model, sweeps.slices(), tmp_path / "fit.html")
     with pytest.raises(rmm.RespMotionError, match="Expected the 100 that were fitted"):
@@ -131,7 +129,7 @@ def test_several_traces_reach_the_fit_on_the_slices_clock(folder, inputs, respmo
         ("slices --phases-to slices/p.nrrd", "would become a frame"),
         ("slices --volumes-to v.nii --volumes-of 200:", "chooses none"),
         ("volumes.nii --signals signals.txt", "Leave out --signals"),
-        ("volumes.nii --report fit.html", "Leave out --report"),
+        ("volumes.nii --report other.html", "Leave out --report"),
         ("volumes.nii --trace chest.csv --trace belly.csv", "Found 2 traces"),
     ],
 )
