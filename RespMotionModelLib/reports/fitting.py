@@ -55,7 +55,11 @@ def write_fit_report(model: FittedModel, slices: Series | Iterable[sitk.Image], 
         ],
     )
 
-    page.section("Reconstruction", "Motion that the model has missed shows as a blurred or stepped diaphragm or skin.")
+    page.section(
+        "Reconstruction",
+        "Motion that the model has missed shows as a blurred or stepped diaphragm or skin. Where no slice passed, the "
+        "volume is filled smoothly, and shows no anatomy.",
+    )
     page.picture(_reconstruction(model), "The reference volume in three planes")
 
     page.section(
