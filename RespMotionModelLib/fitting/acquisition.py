@@ -85,7 +85,7 @@ class Acquisition:
 
     def box(self, pixel: float) -> Grid:
         """What the slices fill. Its voxels are no finer than `pixel`, nor than the step between parallel slices."""
-        axis, spacing, planes = self.stacked_axis, np.full(3, pixel), set(self.planes)
+        axis, spacing, planes = self.stacked_axis, np.full(3, float(pixel)), set(self.planes)
         if axis is not None:
             planes = {plane for plane in planes if abs(plane.axes[axis, 2]) >= _PARALLEL}
             gaps = np.diff(np.sort([plane.origin[axis] for plane in planes]))

@@ -21,11 +21,11 @@ from .patches import Modes, Patch, patches_of
 from .reconstruction import back_projection, weighted_mean
 from .weight_fit import WeightFit
 
-LEVELS = ((7.0, 7), (4.5, 3), (2.5, 4))
+LEVELS = ((7.0, 7), (4.5, 6), (2.5, 4))
 """The pixel size in mm, and the number of passes."""
 
-_BREATHS_FROM, _ALL_MODES_FROM, _HELD_UNTIL = 2, 3, 11  # passes
-_PIXELS_A_CELL, _BLUR, _LAYERS_APART = 2.4, 0.8, 1.7  # the last in voxels
+_BREATHS_FROM, _ALL_MODES_FROM, _HELD_UNTIL = 2, 3, 14  # passes
+_PIXELS_A_CELL, _BLUR, _LAYERS_APART = 1.9, 0.8, 1.7  # the last in voxels
 _FIRST_MODE = -3.0  # mm along z, everywhere: without a surrogate, a slice's first weight is its shift towards the feet
 _ONE_HELD_IN = 12
 _NEIGHBOURS = 11
@@ -144,6 +144,7 @@ class Alternation:
 
     def _judge(self, sums: Array) -> None:
         """Renew each slice's gain. After the first level, one that matches worse than its neighbours counts less."""
+        self.tissue = sums[:, COUNT]
         shown = (sums[:, PREDICTED] > 0) & (sums[:, PRODUCT] > 0)
         gains = np.where(shown, sums[:, PRODUCT] / (sums[:, PREDICTED] + 1e-30), 1)
         self.gains = np.clip(gains / np.median(gains[self._neighbours], axis=1), 0.3, 3)

@@ -18,7 +18,7 @@ from .patches import Modes, summed
 
 _SETTINGS = Settings(mean_slope_window=4.4, sweeps=30)
 _BREATH = 3.0  # standard deviations of a weight; the penalty's limits are meant for a field of a whole breath
-_STIFFNESS = 50.0  # mm^2, against the tiles' terms for each mm^3
+_STIFFNESS = 85.0  # mm^2, against the tiles' terms for each mm^3
 _LESSER_MODES = 3.0  # how much stiffer the other modes are than the first
 _FREE = np.ones(3, bool)
 

@@ -13,8 +13,8 @@ from ..core.kernels.filters import smooth
 from .patches import Patch, summed
 
 _THIN = 0.05  # of the weight around a voxel; where its own is less, the surroundings fill in
-_PENALTY = 0.02  # of a voxel's usual weight
-_NOISE_PENALTY = 0.03  # of one pixel's weight, which counts where few slices show a voxel
+_PENALTY = 0.005  # of a voxel's usual weight
+_NOISE_PENALTY = 0.005  # of one pixel's weight, which counts where few slices show a voxel
 
 
 def back_projection(

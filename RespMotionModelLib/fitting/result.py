@@ -16,7 +16,7 @@ from .alternation import Alternation
 from .patches import Modes, Patch, patches_of
 from .reconstruction import back_projection, sharpened, weighted_mean
 
-_STEPS_WHEN_STACKED, _STEPS = 3, 8  # of conjugate gradients; slices that cross or overlap have more to give
+_STEPS_WHEN_STACKED, _STEPS = 3, 5  # of conjugate gradients; slices that cross or overlap have more to give
 _EXHALED = (5, 15)  # percentiles of the first weight
 _MOST_MISSED = 0.02  # of the first mode's variance
 _COVERED = 0.15  # of the usual weight, from which a layer beyond the slices is kept

@@ -18,7 +18,7 @@ _SMOOTH, _RESOLVED = 0.3, 0.55  # correlations of successive moments, above whic
 _PROMINENCE = 0.5  # standard deviations
 _HALF_HEIGHT = 1.144  # the angle between the two places where cos^4 is a half
 _DEPTHS, _SHIFTS, _WIDTHS = 0.2, 0.3, 0.2  # how much breaths differ from the usual one, or from the first guess
-_BASELINE, _SHAPE, _FIRST_MISS, _LEAST_MISS = 0.12, 0.05, 0.15, 0.03  # standard deviations
+_BASELINE, _SHAPE, _FIRST_MISS, _LEAST_MISS = 0.22, 0.05, 0.15, 0.03  # standard deviations
 _SHAPES = ((2, np.sin), (4, np.sin), (4, np.cos), (6, np.cos))
 
 

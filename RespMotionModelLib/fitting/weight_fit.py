@@ -1,7 +1,7 @@
 """Fitting every moment's weights at once, to the slices, the surrogates and the rhythm of breathing.
 
 The slices at a repeated position are compared with their own average, so they show their weights only up to an offset
-and a scale of that position. Both are therefore unknowns too, and it is the rhythm that settles them.
+of that position. The offsets are therefore unknowns too, and it is the rhythm that settles them.
 """
 
 from typing import Any
@@ -14,7 +14,7 @@ from .acquisition import Acquisition
 from .rhythm import Breaths, Rhythm
 
 _INDEPENDENCE = 0.05  # neighbouring tiles err alike, so each counts as this much of an independent one
-_OFFSET, _SCALE, _LESSER_SCALE = 1.8, 0.14, 0.045  # standard deviations of a position's change in one pass
+_OFFSET = 8.0  # the standard deviation of a position's offset
 _BESIDE_RATE = 0.4  # how far the second weight strays from the first's rate of change
 _SURROGATE_NOISE, _SURROGATE_SHARE = 0.1, 0.5  # at least, in standard deviations; and since its errors last a while
 _ALONE = 1 / 16  # of a slice's information, where it has a position of its own and anatomy can pass for motion
@@ -48,11 +48,12 @@ class WeightFit:
 
         `hessians` and `gradients` are each slice's, for the weights at zero.
         """
-        acquisition, before, modes = self._acquisition, weights, weights.shape[1]
+        acquisition, modes = self._acquisition, weights.shape[1]
         for _ in range(_ROUNDS if by_breaths else 1):
             rhythm = Rhythm(acquisition.times, weights[:, 0] / (weights[:, 0].std() + 1e-12))
             breaths = rhythm.breaths() if by_breaths else None
-            unseen, spreads = self._position_terms(before, rhythm, with_scale=breaths is not None)
+            unseen = self._offsets(rhythm, modes)
+            spreads = np.full(unseen.shape[1], _OFFSET)
             prior, prior_target, extra = _prior(rhythm, breaths, modes)
             seen = scipy.sparse.hstack([_each_mode(acquisition.moments, len(weights), modes), -unseen], format="csr")
             data = _INDEPENDENCE * seen.T @ _blocks(hessians) @ seen
@@ -79,21 +80,12 @@ class WeightFit:
         draws = scipy.sparse.linalg.splu(precision).solve(whitening.T @ noise[0] + np.sqrt(known)[:, None] * noise[1])
         return np.sqrt(np.mean(draws**2, axis=1))
 
-    def _position_terms(self, weights: Array, rhythm: Rhythm, *, with_scale: bool) -> tuple[Any, Array]:
-        """[slice and mode, unknown]: what the positions' offsets and scales add; and the spread of each unknown.
-
-        Without a rhythm to go by, positions that cross are left to the images.
-        """
-        acquisition, modes = self._acquisition, weights.shape[1]
+    def _offsets(self, rhythm: Rhythm, modes: int) -> Any:
+        """[slice and mode, offset]: which offset each takes. With no rhythm, crossing slices are left to the images."""
+        acquisition = self._acquisition
         free = acquisition.is_repeated & (rhythm.is_smooth or acquisition.stacked_axis is not None)
-        kept = np.unique(acquisition.positions[free])
         offsets = _each_mode(acquisition.positions, acquisition.positions.max() + 1, modes)
-        offsets = offsets[:, (modes * kept[:, None] + np.arange(modes)).ravel()]
-        scales = scipy.sparse.diags(weights[acquisition.moments].ravel() * with_scale) @ offsets
-        spreads = np.r_[
-            np.full(len(kept) * modes, _OFFSET), np.tile([_SCALE, *[_LESSER_SCALE] * (modes - 1)], len(kept))
-        ]
-        return scipy.sparse.hstack([offsets, scales], format="csr"), spreads
+        return offsets[:, (modes * np.unique(acquisition.positions[free])[:, None] + np.arange(modes)).ravel()]
 
     def _surrogate_terms(self, weights: Array) -> tuple[Any, Array]:
         """Each surrogate is a mix of the weights, plus noise. Both are as the present weights suggest."""

@@ -23,7 +23,7 @@ from ..options import ModelOptions, RegisterOptions
 
 _USUAL_MODES = 3
 _MOST_SIGNALS = 32
-UNSETTLED, _MOST_UNSETTLED = 0.35, 0.2  # a frame's uncertainty, and the share of the frames that may have more
+UNSETTLED, _MOST_UNSETTLED = 0.35, 0.2  # a frame's uncertainty, and the share of the tissue that may have more
 _LEAST_GAIN = 0.1  # of the squared misfit of the held-out slices, which a model must remove
 
 
@@ -128,7 +128,9 @@ def _signals(surrogate: Trace | Sequence[Trace] | ArrayLike | None, series: Seri
 
 
 def _require_a_gain(fit: Alternation, *, has_surrogate: bool) -> None:
-    if (share := np.mean(fit.uncertainty > UNSETTLED)) > _MOST_UNSETTLED and not has_surrogate:
+    if (
+        share := np.average(fit.uncertainty[fit.acquisition.moments] > UNSETTLED, weights=fit.tissue)
+    ) > _MOST_UNSETTLED and not has_surrogate:
         raise RespMotionError(
             f"The slices alone cannot settle the motion: {share:.0%} of them show too little of it, as do those before "
             "and after them. Give a surrogate signal, or leave out the positions that hardly move."
