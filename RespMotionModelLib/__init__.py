@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from .io.motion import load_motion as load_motion, save_motion as save_motion
     from .io.series import read_series as read_series, write_series as write_series
     from .jobs.comparison import Comparison as Comparison, compare_segments as compare_segments
+    from .jobs.fitting import FittedModel as FittedModel, SliceFit as SliceFit, fit_model as fit_model
     from .jobs.gated_pet import GatedCorrection as GatedCorrection, correct_gated_pet as correct_gated_pet
     from .jobs.live import LiveSession as LiveSession, LiveUpdate as LiveUpdate
     from .jobs.pet import PetCorrection as PetCorrection, correct_pet_by_track as correct_pet_by_track
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from .reports.synthesis import write_synthesis_report as write_synthesis_report
     from .reports.tracking import write_tracking_report as write_tracking_report
     from .reports.validation import write_validation as write_validation
+    from .synthesis.from_model import model_phases as model_phases, model_volumes as model_volumes
     from .synthesis.remodel import remodel as remodel
     from .synthesis.sorting import SortedSeries as SortedSeries, Sorting as Sorting, sort_slices as sort_slices
     from .synthesis.synthesize import synthesize as synthesize
