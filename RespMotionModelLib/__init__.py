@@ -47,8 +47,9 @@ if TYPE_CHECKING:
     from .io.landmarks import read_landmark_sets as read_landmark_sets, read_landmarks as read_landmarks
     from .io.motion import load_motion as load_motion, save_motion as save_motion
     from .io.series import read_series as read_series, write_series as write_series
+    from .io.signals import read_signals as read_signals
     from .jobs.comparison import Comparison as Comparison, compare_segments as compare_segments
-    from .jobs.fitting import FittedModel as FittedModel, SliceFit as SliceFit, fit_model as fit_model
+    from .jobs.fitting import fit_model as fit_model
     from .jobs.gated_pet import GatedCorrection as GatedCorrection, correct_gated_pet as correct_gated_pet
     from .jobs.live import LiveSession as LiveSession, LiveUpdate as LiveUpdate
     from .jobs.pet import PetCorrection as PetCorrection, correct_pet_by_track as correct_pet_by_track
@@ -63,12 +64,14 @@ if TYPE_CHECKING:
     from .jobs.synthesis import Synthesis as Synthesis, remove_artefacts as remove_artefacts
     from .jobs.trace_tracking import track_trace as track_trace
     from .jobs.tracking import target_outlines as target_outlines, track as track
+    from .model.fitted_model import FittedModel as FittedModel, SliceFit as SliceFit
     from .model.motion_model import MotionModel as MotionModel, build_model as build_model
     from .model.storage import load_model as load_model
     from .model.surrogate_fit import SurrogateFit as SurrogateFit
     from .model.surrogate_model import build_surrogate_model as build_surrogate_model
     from .model.techniques import Technique as Technique, build_technique as build_technique
     from .phantom import Breathing as Breathing, Phantom as Phantom
+    from .reports.fitting import write_fit_report as write_fit_report
     from .reports.review import write_registration_review as write_registration_review
     from .reports.sorting import write_sorting_report as write_sorting_report
     from .reports.synthesis import write_synthesis_report as write_synthesis_report

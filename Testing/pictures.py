@@ -17,8 +17,9 @@ SHOTS = {
     "validation": ("validation", ["validate"], None),
     "planning": ("planning", ["plan"], 4),
     "plan": ("planning", ["plan_sample_export"], 4),
-    "synthesis": ("synthesis", ["synthesize"], 1),
+    "synthesis": ("synthesis", ["sort_and_remodel"], 1),
     "belt": ("belt", ["track_trace"], 252),
+    "slices": ("slices", ["fit_model", "show_mean_breath"], 0),
 }
 
 

@@ -1,4 +1,4 @@
-"""`respmotion build` on unsorted slices."""
+"""`respmotion build` and `synthesize` on unsorted slices."""
 
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from ..core.grid import Array
 from ..core.progress import Progress
 from ..core.series import Series
 from ..errors import RespMotionError
+from ..io.atomic import whole_files
 from ..io.series import write_series
 from ..io.signals import read_signals
 from ..jobs.fitting import fit_model
@@ -45,6 +46,19 @@ def fit_slices(
 
         write_fit_report(model, slices, report)
     return model
+
+
+def synthesize_from_slices(arguments: Arguments, slices: Series, progress: Progress | None) -> Figures:
+    from ..reports.fitting import write_fit_report
+
+    count, modes = SortOptions(arguments.take("phases", SortOptions.phases)).phases, arguments.take("modes")
+    arguments.refuse_the_rest()
+    model = fit_model(slices, modes=modes, progress=progress)
+    with whole_files(arguments.output) as folder:
+        write_series(model_phases(model, count, times=slices.times, grid=model.fit.box), folder / "synthetic.seq.nrrd")
+        model.save(folder / "model.npz")
+        write_fit_report(model, slices, folder / "report.html")
+    return {"phases": count, **fit_figures(model.fit), "output": arguments.output}
 
 
 def fit_figures(fit: SliceFit) -> Figures:

@@ -10,8 +10,8 @@ from ..io.protection import require_not_inputs
 from ..io.scratch import clear_abandoned, is_scratch
 
 # The arguments that name a file to write. Every other path is an input.
-OUTPUTS = ("output", "report", "outlines")
-_WRITE_IMAGES = ("outlines",)
+OUTPUTS = ("output", "report", "outlines", "phases_to", "volumes_to")
+_WRITE_IMAGES = ("outlines", "phases_to", "volumes_to")
 _SCAN_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd", ".raw", ".zraw", ".dcm", ".ima")
 
 

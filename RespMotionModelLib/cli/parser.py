@@ -58,8 +58,9 @@ class _Command(ArgumentParser):
         self.path("--landmarks", "FILE", "a CSV or markups file for each frame", nargs="+")
         add_options(self, options.LandmarkOptions)
 
-    def trace(self) -> None:
-        self.path("--trace", "FILE", "a breathing trace (.vxp, CSV, or a DICOM file or folder) to use as the surrogate")
+    def trace(self, more: str = "", **details: Any) -> None:
+        meaning = "a breathing trace (.vxp, CSV, or a DICOM file or folder) to use as the surrogate"
+        self.path("--trace", "FILE", meaning + more, **details)
         add_options(self, options.TraceOptions)
 
 
@@ -117,11 +118,23 @@ def _register(command: _Command) -> None:
 
 def _build(command: _Command) -> None:
     command.writes("FILE", "the model file")
-    command.motion(meaning=f"{_SERIES}; or a motion file")
+    command.motion(meaning=f"{_SERIES}; a folder of unsorted slices; or a motion file")
     command.label("--mask")
     command.path("--update", "MODEL", "add the volumes to this model, and register only them")
-    command.trace()
+    command.trace("; with unsorted slices, give it once for each trace", action="append")
     add_options(command, options.ModelOptions, SurrogateOptions)
+    slices = command.add_argument_group("with unsorted slices")
+    for name, meaning in {
+        "--signals": "a table with a row for each frame and a column for each surrogate signal",
+        "--report": "also write an HTML page: the reconstruction, predicted slices, the weights and the misfit",
+        "--phases-to": "also write the phases of the mean breath, as .seq.nrrd or NIfTI",
+        "--volumes-to": "also write the volume at each frame's moment, likewise",
+    }.items():
+        slices.add_argument(name, type=Path, metavar="FILE", help=meaning)
+    slices.add_argument("--phases", type=int, metavar="N", help=f"how many (default: {options.SortOptions.phases})")
+    slices.add_argument(
+        "--volumes-of", type=_frame_range, metavar="START:STOP", help="only these frames' volumes, such as one breath's"
+    )
 
 
 def _track(command: _Command) -> None:
@@ -186,7 +199,7 @@ def _remodel(command: _Command) -> None:
 
 def _synthesize(command: _Command) -> None:
     command.writes("FOLDER", "for the phases, motion and report")
-    command.motion("PHASES")
+    command.motion("PHASES", f"{_SERIES}; or unsorted slices, which are fitted unless a --method is named")
     command.path("--image", "FILE", "another scan of the reference state, to move instead")
     command.target("whose trajectories to report")
     command.path("--cine", "SERIES", "a cine through the target, to compare with")
@@ -246,7 +259,7 @@ _COMMANDS = (
     (_demo, "demo", "Model a breathing phantom, track unseen breaths, and show the errors.", "-o demo-output"),
     (_info, "modelling", "Say what a series, a motion file or a model holds.", "scan.nii.gz"),
     (_register, "modelling", "Find how every point moves over a series.", "scan.nii.gz -o motion.npz"),
-    (_build, "modelling", "Build a model from a series or a motion file.", "scan.nii.gz --frames 0:80 -o model.npz"),
+    (_build, "modelling", "Build a model from volumes, slices or a motion.", "scan.nii.gz --frames 0:80 -o model.npz"),
     (_track, "tracking", "Recover the 3-D motion from slices or a trace.", "model.npz cine.nii.gz -o track.csv"),
     (_review, "checking", "Check a registration, ours or another tool's, for signing.", "scan.nii.gz -o review"),
     (_validate, "checking", "Test the model by leaving each frame out.", "scan.nii.gz -o validation"),

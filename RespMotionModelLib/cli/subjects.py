@@ -12,7 +12,7 @@ from ..errors import RespMotionError
 from ..io.images import IMAGE_ENDINGS
 from ..io.listing import files_in, natural_order
 from ..io.sheets import Sheet
-from .outputs import inputs_of
+from .outputs import OUTPUTS, inputs_of
 from .parser import make_parser
 
 SUMMARY = "summary.csv"
@@ -104,8 +104,13 @@ def _parsed(arguments: list[str], output: Path) -> Namespace:
     complaint = io.StringIO()
     try:
         with contextlib.redirect_stderr(complaint):
-            return make_parser().parse_args([*arguments, "--force", "-o", str(output)])
+            options = make_parser().parse_args([*arguments, "--force", "-o", str(output)])
     except SystemExit as error:
         raise RespMotionError(
             f"Bad options for {arguments[0]}: {complaint.getvalue().strip().rpartition('error: ')[2]}"
         ) from error
+    if beside := [name for name in OUTPUTS if name != "output" and getattr(options, name, None)]:
+        raise RespMotionError(
+            f"Leave out --{beside[0].replace('_', '-')}: in a batch, each subject would overwrite it."
+        )
+    return options

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.grid import Array
+from ..core.places import is_unsorted
 from ..core.progress import Progress, portion
 from ..errors import RespMotionError
 from ..io.atomic import whole_files
@@ -17,7 +18,17 @@ from ..options import ArtefactOptions, RemodelOptions, SortOptions
 from ..synthesis.remodel import remodel as remodel_motion
 from ..synthesis.sorting import peak_column, sort_slices
 from .arguments import Arguments
-from .inputs import image_from, motion_from, series_from, target_from, trace_from
+from .fitting import synthesize_from_slices
+from .inputs import (
+    image_from,
+    is_archive,
+    motion_from,
+    motion_of_series,
+    selection_from,
+    series_from,
+    target_from,
+    trace_from,
+)
 from .main import Figures
 
 
@@ -77,7 +88,16 @@ def remodel(arguments: Arguments, progress: Progress | None) -> Figures:
 def synthesize(arguments: Arguments, progress: Progress | None) -> Figures:
     from ..reports.synthesis import write_synthesis_report  # matplotlib takes a while to load
 
-    start, motion = time.perf_counter(), motion_from(arguments)
+    start = time.perf_counter()
+    if is_archive(arguments.peek("input")) or "fields" in arguments:
+        motion = motion_from(arguments)
+    else:
+        series, kept = selection_from(arguments, arguments.take("input"))()
+        if is_unsorted(frames := series.select(kept)):
+            if "method" not in arguments:
+                return synthesize_from_slices(arguments, frames, progress) | {"seconds": time.perf_counter() - start}
+            frames = sort_slices(frames)
+        motion = motion_of_series(arguments, lambda: frames)
     options = {
         "image": image_from(arguments, "image"),
         "target": target_from(arguments),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..mrml.models import model_of
 from ..mrml.nodes import FLIP, Node, add_node
 from ..mrml.regions import mask_of
 from ..mrml.sequences import browser_of
@@ -53,7 +54,7 @@ def tracking(panel: Panel) -> None:
 
 def synthesis(panel: Panel) -> None:
     """sorting and synthetic phases"""
-    _run(panel, "synthesis", "synthesize")
+    _run(panel, "synthesis", "sort_and_remodel")
     original, synthetic = (artefact_score(series_of(panel.settings[name])) for name in ("volumes", "exported"))
     assert synthetic < 0.5 * original
 
@@ -107,4 +108,15 @@ def belt(panel: Panel) -> None:
     assert 0.75 < good.mean() < 0.9
 
 
-WORKFLOWS = (tracking, synthesis, planning, pet, gates, validation, belt)
+def slices(panel: Panel) -> None:
+    """a model from unsorted slices, and its mean breath"""
+    _run(panel, "slices", "fit_model", "show_mean_breath")
+    browser_of(panel.settings["exported"]).SetPlaybackActive(False)
+    model, times = model_of(panel.settings["model"]), series_of(panel.settings["images"]).times
+    assert times is not None
+    truth = np.array([sample_phantom("irregular").lesion(time) for time in times])
+    found = [model.deformation(weights).move_points(truth[[model.reference_index]])[0] for weights in model.weights]
+    assert np.linalg.norm(np.std(found - truth, axis=0)) < 0.4 * np.linalg.norm(truth.std(axis=0))
+
+
+WORKFLOWS = (tracking, synthesis, planning, pet, gates, validation, belt, slices)

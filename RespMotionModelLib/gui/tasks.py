@@ -17,6 +17,8 @@ class _PanelOptions(Options):
     frame: int = option(2, "The frame whose lungs are compared with the reference's")
     registered: bool = option(True, "Carry the reference's segments to the frame before comparing")
     reports: bool = option(False, "Also write an HTML report, and ask where")
+    first_frame: int = option(0, "The frame at whose moment the volumes begin, counted from 0")
+    frame_count: int = option(15, "How many frames' volumes to make", within=(1, 1000))
     later_offset: float | None = option(
         None, "What to add to the later trace's times to get the images'", unit="s", automatic="asked for if needed"
     )
@@ -190,7 +192,7 @@ _SYNTHESIS: Controls = (
     _sample("synthesis", "unsorted slices"),
     _series("images", "Images", "Unsorted slices, or the phases of one breath."),
     *_target("None"),
-    Button("synthesize", "Synthesise", "Sort if need be, register, and make clean phases.", ("images",), True),
+    Button("synthesize", "Synthesise", "Fit slices, or remodel phases, to make clean ones.", ("images",), True),
     Group(
         "Results",
         Selector("clean_motion", "Clean motion", _MOTIONS, "The remodelled transforms."),
@@ -208,6 +210,7 @@ _SYNTHESIS: Controls = (
             "The moments of end-inhale. To correct them, edit this table and sort again.",
             "Find automatically",
         ),
+        Button("sort_and_remodel", "Sort and remodel", "Make the phases by sorting, in place of a fit.", ("images",)),
         Button("sort_slices", "Sort only", "Sort into phases, and chart the breathing with its peaks.", ("images",)),
     ),
     Group(
@@ -391,6 +394,36 @@ _BELT: Controls = (
     _REGISTRATION,
 )
 
+_FITTING: Controls = (
+    Note("Fit a volume and its motion straight to unsorted slices."),
+    _sample("slices", "sagittal slices"),
+    _series("images", "Images", "Slices or slabs of any orientations, over many breaths."),
+    Button("fit_model", "Fit model", "Reconstruct the volume, and chart the breathing.", ("images",), True),
+    Group(
+        "Results",
+        replace(_MODEL, none="Fit when needed"),
+        Button("report_fit", "Report...", "Write predicted slices, the weights and the misfit.", ("images",)),
+        Values(options.SortOptions, "phases"),
+        Button("show_mean_breath", "Mean breath", "Make its phases, and play them.", ("images|model",)),
+        Values(_PanelOptions, "first_frame", "frame_count"),
+        Button("show_breath", "These moments", "Make the volume at each of these frames.", ("images|model",)),
+        folded=False,
+    ),
+    Group(
+        "Surrogate",
+        *_TRACE,
+        Selector(
+            "signals",
+            "Signals",
+            _ours("vtkMRMLTableNode", "Signals"),
+            "In place of a trace: a row for each frame, and a column for each signal.",
+            buttons=(Button("load_signals", "File", "Load a table of signals."),),
+        ),
+    ),
+    Group("Model", Values(options.ModelOptions)),
+    _EXPORT,
+)
+
 _LOADING = Group("Loading", Values(options.ReadOptions, "frame_time", "time_axis"))
 
 TASKS: dict[str, tuple[str, Controls]] = {
@@ -400,4 +433,5 @@ TASKS: dict[str, tuple[str, Controls]] = {
     "pet": ("PET", (*_PET, _LOADING)),
     "validation": ("Validation", (*_VALIDATION, _LOADING)),
     "belt": ("Belt", (*_BELT, _LOADING)),
+    "slices": ("Slices", (*_FITTING, _LOADING)),
 }

@@ -39,7 +39,7 @@ _RUNS = (
     (r"report\.html", r"frames\.csv", r"positions\.csv"),
     (r"phases\.seq\.nrrd", r"slices\.csv", r"peaks\.csv"),
     (r"phases\.seq\.nrrd", r"slices\.csv", r"peaks\.csv", r"report\.html"),
-    (r"synthetic\.seq\.nrrd", r"motion\.npz", r"report\.html"),
+    (r"synthetic\.seq\.nrrd", r"(motion|model)\.npz", r"report\.html"),
     (r"lungs(\.seq)?\.nrrd", r"lungs\.csv"),
     (r"demo\.png", r"demo\.gif", r"model\.npz", r"volumes\.seq\.nrrd", r"slices\.seq\.nrrd"),
 )

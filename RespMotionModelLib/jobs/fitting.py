@@ -1,7 +1,6 @@
 """Fitting a motion model to unsorted slices."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -18,53 +17,13 @@ from ..errors import RespMotionError
 from ..fitting.acquisition import Acquisition
 from ..fitting.alternation import Alternation
 from ..fitting.result import about_moment, exhale_moment, principal_components_of, sharp_reference
-from ..model.motion_model import MotionModel
+from ..model.fitted_model import UNSETTLED, FittedModel, SliceFit
 from ..options import ModelOptions, RegisterOptions
 
 _USUAL_MODES = 3
 _MOST_SIGNALS = 32
-UNSETTLED, _MOST_UNSETTLED = 0.35, 0.2  # a frame's uncertainty, and the share of the tissue that may have more
+_MOST_UNSETTLED = 0.2  # of the tissue
 _LEAST_GAIN = 0.1  # of the squared misfit of the held-out slices, which a model must remove
-
-
-@dataclass(frozen=True, eq=False)
-class SliceFit:
-    """How well a model explains the slices that it was fitted to. The arrays have an entry for each frame.
-
-    Attributes:
-        similarity: The part of its predicted local contrast that the frame shows, from 0 to 1.
-        shares: What it counted for, from about 0 to 1.
-        uncertainty: The standard deviation of its first weight, as a part of that over all frames.
-        held_out: The numbers of the frames that were kept out of the volume and the modes until those were tested.
-        uncorrected: Their RMS difference from the plain average of the others, in the images' unit.
-        corrected: Likewise, from the model's prediction. Their own weights were fitted, as in tracking.
-        box: The grid that the slices fill.
-        times: The frames' times in seconds, or None.
-    """
-
-    similarity: Array
-    shares: Array
-    uncertainty: Array
-    held_out: Array
-    uncorrected: float
-    corrected: float
-    box: Grid
-    times: Array | None
-
-    @property
-    def unexplained(self) -> list[int]:
-        """The numbers of the frames that the model cannot explain, and that counted for less than half."""
-        return list(np.flatnonzero(self.shares < 0.5).tolist())
-
-
-class FittedModel(MotionModel):
-    """An ordinary `MotionModel`, with a row of `weights` for each frame of the slices. `fit_model` makes one.
-
-    Attributes:
-        fit: How well it explains them. A model file does not keep this.
-    """
-
-    fit: SliceFit
 
 
 def fit_model(

@@ -1,6 +1,7 @@
 """One method for each job: nodes in, nodes out."""
 
 from .checking_jobs import CheckingJobs
+from .fitting_jobs import FittingJobs
 from .modelling_jobs import ModellingJobs
 from .pet_jobs import PetJobs
 from .planning_jobs import PlanningJobs
@@ -8,5 +9,5 @@ from .synthesis_jobs import SynthesisJobs
 from .tracking_jobs import TrackingJobs
 
 
-class RespMotionLogic(ModellingJobs, TrackingJobs, CheckingJobs, SynthesisJobs, PlanningJobs, PetJobs):
+class RespMotionLogic(ModellingJobs, FittingJobs, TrackingJobs, CheckingJobs, SynthesisJobs, PlanningJobs, PetJobs):
     """The library's jobs on the nodes of a scene: `RespMotionLogic(slicer.mrmlScene)`."""

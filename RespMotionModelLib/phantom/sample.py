@@ -15,6 +15,7 @@ from .anatomy import LESION_CENTRE
 from .belt import first_trace, later_trace
 from .breathing import Breathing, PatternName
 from .pet import pet_frames, pet_gates
+from .sweeps import sagittal_sweeps
 from .thorax import Phantom
 
 _SIZE = (120, 49, 133)
@@ -26,6 +27,7 @@ _DEEP_TIMES = _SLICE_STEP * np.arange(28)
 _PET_FRAME = 0.6  # seconds
 _CT_GRID = STACK.resized((160, 160, 60))
 _CINE_GRID = STACK.resized((160, 160, 30))
+_SWEPT_GRID = Grid((26, 96, 144), (10.0, 2.5, 2.5), (-125.0, -122.75, -200.0))
 
 
 class Part(NamedTuple):
@@ -78,6 +80,10 @@ def _cine(progress: Progress | None) -> Series:
     return multi_slice_cine(sample_phantom("irregular"), _CINE_GRID).loaded(progress)
 
 
+def _sweeps(progress: Progress | None) -> Series:
+    return sagittal_sweeps(sample_phantom("irregular"), _SWEPT_GRID, 8).loaded(progress)
+
+
 _TARGET = Part("target", "Phantom lesion", _lesion)
 _TRACKING = (Part("volumes", "Phantom volumes", _volumes), Part("slices", "Phantom slices", _slices), _TARGET)
 
@@ -86,6 +92,7 @@ SAMPLES = {
     "synthesis": (Part("images", "Phantom cine", _cine),),
     "planning": (Part("volumes", "Phantom 4D-CT", _ct), _TARGET),
     "pet": (*_TRACKING, Part("pet", "Phantom PET", _pet)),
+    "slices": (Part("images", "Phantom sweeps", _sweeps),),
     "belt": (
         _TRACKING[0],
         Part("trace", "Phantom belt", lambda _: first_trace(sample_phantom().breathing)),

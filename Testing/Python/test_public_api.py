@@ -82,7 +82,7 @@ def fields(cls):
         return [each.name for each in dataclasses.fields(cls)]
     if cls in MADE_BY_CALLS:
         return [each.argval for each in dis.get_instructions(cls.__init__) if each.opname == "STORE_ATTR"]
-    if inspect.isfunction(cls.__init__):
+    if inspect.isfunction(vars(cls).get("__init__")):  # an inherited one is described by the base
         return parameters(cls.__init__)
     return [*getattr(cls, "_fields", ()), *inspect.get_annotations(cls)]
 

@@ -3,11 +3,10 @@
 from .belt import BeltActions
 from .checking import CheckingActions
 from .data import DataActions
-from .modelling import ModelActions
 from .pet import PetActions
 from .planning import PlanningActions
 from .synthesis import SynthesisActions
 
 
-class Actions(DataActions, ModelActions, BeltActions, SynthesisActions, PlanningActions, PetActions, CheckingActions):
+class Actions(DataActions, SynthesisActions, BeltActions, PlanningActions, PetActions, CheckingActions):
     """All of them: `Actions(workspace).build_model()`."""

@@ -25,6 +25,7 @@ _NEXT = {
     "gates": "a 4D-CT of ten phases from exhale on, and six PET gates from inhale on. Next: Correct gates.",
     "validation": "16 volumes of free breathing. Next: Validate.",
     "belt": "16 volumes with a belt's trace, and a later trace in other units, with a cough and a gap. Next: Track.",
+    "slices": "8 sweeps of irregular breathing over 26 sagittal positions, with no surrogate. Next: Fit model.",
 }
 
 
@@ -42,6 +43,8 @@ class DataActions(Steps):
             self._settings["track"] = None
         if name == "belt":
             self._settings["trace_offset"] = self._settings["later_offset"] = self._settings["calibration"] = None
+        if name == "slices":
+            self._settings["trace"] = self._settings["signals"] = None
         self._show_series(node, LESION_CENTRE)
         browser_of(node).SetSelectedItemNumber(0)
         if (target := self._settings["target"]) is not None:

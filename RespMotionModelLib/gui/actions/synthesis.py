@@ -14,10 +14,10 @@ from ...mrml.transforms import deformation_of, reference_of
 from ...mrml.volumes import series_of
 from ...options import ArtefactOptions, SortOptions, SynthesizeOptions
 from ...synthesis.sorting import Sorting
-from .steps import Steps
+from .fitting import FitActions
 
 
-class SynthesisActions(Steps):
+class SynthesisActions(FitActions):
     def sort_slices(self) -> None:
         if not self._is_unsorted():
             raise RespMotionError("These images are already phases. Sorting needs single slices at several positions.")
@@ -39,6 +39,14 @@ class SynthesisActions(Steps):
         )
 
     def synthesize(self) -> None:
+        if not self._is_unsorted():
+            self.sort_and_remodel()
+        elif self._settings["other_scan"] or self._settings["cine"]:
+            raise RespMotionError("Another scan and a cine apply only to sorted phases. Click Sort and remodel.")
+        else:
+            self.show_mean_breath()
+
+    def sort_and_remodel(self) -> None:
         settings, report = self._settings, self._report_folder()
         inputs = {"image": settings["other_scan"], "target": settings["target"], "cine": settings["cine"]}
         with self._replacing("synthesis", settings["images"]) as results:

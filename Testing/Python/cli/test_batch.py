@@ -44,6 +44,13 @@ def test_a_table_gives_each_subject_its_own_options(respmotion, cohort, tmp_path
     assert rmm.load_model(tmp_path / "out" / "first" / "model.npz").mode_count == 2
 
 
+def test_subjects_cannot_share_a_side_output(cohort, tmp_path, capsys):
+    main(["batch", "build", str(cohort), "--options=--report fit.html", "-o", str(tmp_path / "out")])
+    assert "each subject would overwrite it" in capsys.readouterr().err + "".join(
+        map(Path.read_text, tmp_path.glob("out/*.csv"))
+    )
+
+
 def test_a_cluster_gives_the_local_results_even_when_a_worker_is_killed(respmotion, cohort, tmp_path):
     from distributed import Client, LocalCluster
 

@@ -25,6 +25,11 @@ def test_slices_and_signals_give_a_model_its_breaths_and_a_report(user, tmp_path
     assert user.shown("ABC") == ["Moving anatomy"] * 3
     user.click("show_mean_breath")
     assert (len(series_of(user.settings["exported"])), user.shown("ABC")) == (4, ["Mean breath"] * 3)
+    user.panel.open_task("synthesis")
+    user.settings["phases"] = 5
+    user.click("synthesize")
+    assert (len(series_of(user.settings["exported"])), user.shown("A")) == (5, ["Mean breath"])
+    user.panel.open_task("slices")
     user.click("show_breath", "report_fit")
     np.testing.assert_allclose(series_of(user.settings["exported"]).times, [29.1, 29.4, 29.7])
     assert fits == [(100, sweeps.signals().tolist(), 2)]

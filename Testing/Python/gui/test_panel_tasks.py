@@ -51,7 +51,7 @@ def test_synthesis_shows_the_original_beside_the_synthetic_and_uses_edited_peaks
     assert (tmp_path / "sorting.html").stat().st_size > 10_000
     count = len(user.chart()["End-inhale"][0])
     user.settings["peaks"].RemoveRow(3)
-    user.click("synthesize")
+    user.click("sort_and_remodel")
     assert user.settings["peaks"].GetNumberOfRows() == count - 1
     assert [name.split()[0] for name in user.shown("ABCD")] == ["Phases", "Synthetic"] * 2
     browser = browser_of(user.settings["exported"])
