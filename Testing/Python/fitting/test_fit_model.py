@@ -10,9 +10,10 @@ from support import OBLIQUE, array, distances, liver_case, ncc
 import RespMotionModelLib as rmm
 from RespMotionModelLib.fitting.acquisition import Acquisition
 from RespMotionModelLib.fitting.patches import patches_of
-from RespMotionModelLib.phantom.acquisitions import STACK, multi_slice_cine
+from RespMotionModelLib.phantom.acquisitions import multi_slice_cine
 
 PHANTOM = rmm.Phantom(seed=7)
+DOMES = rmm.Grid((72, 52, 10), (4.5, 4.5, 5), (-160, -115, -50))
 BAD = [31, 77]
 
 
@@ -135,9 +136,9 @@ def test_spreading_is_the_transpose_of_gathering(scan, seed):
 
 @pytest.mark.parametrize(("method", "other"), [([], "model.npz"), (["--method", "polynomial"], "motion.npz")])
 def test_the_command_synthesises_from_slices_by_the_fit_unless_a_method_is_named(respmotion, tmp_path, method, other):
-    for number, image in enumerate(multi_slice_cine(PHANTOM, STACK.resized((48, 48, 10)), frames=16)):
+    for number, image in enumerate(multi_slice_cine(PHANTOM, DOMES, frames=16)):
         rmm.write_image(image, tmp_path / "slices" / f"{number}.nrrd")
     respmotion("synthesize", tmp_path / "slices", "--frame-time", 0.34, *method, "-o", tmp_path / "out")
     phases = rmm.read_series(tmp_path / "out" / "synthetic.seq.nrrd")
     assert (tmp_path / "out" / other).exists()
-    assert array(phases[0])[3:7].mean() < 0.95 * array(phases[5])[3:7].mean()  # breathing in brings the lungs down
+    assert array(phases[0]).mean() < 0.95 * array(phases[5]).mean()  # breathing in brings the lungs down

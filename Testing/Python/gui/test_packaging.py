@@ -42,6 +42,9 @@ def test_the_archive_is_complete_and_runs_the_main_job_by_itself(tmp_path):
             "category Registration"
             in (tmp_path / f"RespMotionModel/share/Slicer-{release}/RespMotionModel.s4ext").read_text()
         )
+    for code in (ROOT / "RespMotionModelLib").rglob("*.nbc"):  # test_kernel_cache.py compiles them all from nothing
+        (modules / code.relative_to(ROOT)).parent.mkdir(exist_ok=True)
+        shutil.copy(code, modules / code.relative_to(ROOT))
     environment = os.environ | {"PYTHONPATH": str(ROOT / "Testing" / "Python")}
     result = subprocess.run(
         [sys.executable, "-c", MAIN_JOB, str(modules)],
