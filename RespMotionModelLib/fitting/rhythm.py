@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from ..core.grid import Array
+from .sparse_systems import solved
 
 _EARLIER = 8  # moments that each is predicted from
 _ROUGHNESS = 0.1  # the part of the process that is independent from one moment to the next
@@ -29,6 +30,11 @@ class Breaths(NamedTuple):
     means: Array
     spreads: Array
     misses: Array
+
+    @property
+    def shared(self) -> Array:
+        """The parameters that all breaths have in common: the last few."""
+        return np.arange(len(self.means))[-len(_SHAPES) :]
 
 
 class Rhythm:
@@ -79,9 +85,8 @@ class Rhythm:
         for _ in range(2):
             columns = _columns(times, middles, widths, depths)
             matrix = columns.T @ columns / _FIRST_MISS**2 + scipy.sparse.diags(spreads**-2)
-            fitted = scipy.sparse.linalg.spsolve(
-                matrix.tocsc(), columns.T @ self._signal / _FIRST_MISS**2 + means / spreads**2
-            )
+            right = columns.T @ self._signal / _FIRST_MISS**2 + means / spreads**2
+            fitted = solved(matrix, right, np.arange(len(right))[-len(_SHAPES) :])
             depths, shifts, stretches, baselines, _ = np.split(fitted, np.cumsum(parts)[:-1])
             middles, widths = (
                 np.sort(middles + np.clip(shifts, -0.4, 0.4) * widths),

@@ -12,6 +12,7 @@ import scipy
 from ..core.grid import Array
 from .acquisition import Acquisition
 from .rhythm import Breaths, Rhythm
+from .sparse_systems import solved
 
 _INDEPENDENCE = 0.05  # neighbouring tiles err alike, so each counts as this much of an independent one
 _OFFSET = 8.0  # the standard deviation of a position's offset
@@ -64,7 +65,8 @@ class WeightFit:
             own = scipy.sparse.block_diag([by_surrogates, scipy.sparse.diags(np.r_[spreads, extra.spreads] ** -2.0)])
             right = prior.T @ prior_target + np.r_[pull, 0 * spreads, extra.means / extra.spreads**2]
             right[: seen.shape[1]] += _INDEPENDENCE * seen.T @ gradients.ravel()
-            found = scipy.sparse.linalg.spsolve((data + prior.T @ prior + own).tocsc(), right, "MMD_AT_PLUS_A")
+            shared = np.r_[sizes[0] : seen.shape[1], seen.shape[1] + extra.shared]
+            found = solved(data + prior.T @ prior + own, right, shared)
             weights, changes = found[: sizes[0]].reshape(-1, modes), unseen @ found[sizes[0] : seen.shape[1]]
         return weights, changes.reshape(-1, modes)
 
