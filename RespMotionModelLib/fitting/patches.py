@@ -39,13 +39,14 @@ class Cut(NamedTuple):
     """[pixel, tile], into the flat slice."""
 
     @staticmethod
-    def of(plane: Grid, pixel: float, body: tuple[Array, Grid] | None) -> "Cut":
-        """The tiles cover every pixel, or those of the `body`, and may reach a little beyond."""
+    def of(plane: Grid, pixel: float, body: tuple[Array, Grid] | None, box: Grid | None) -> "Cut":
+        """The tiles cover every pixel, or those of the `body`, and may reach a little beyond. A `box` limits them."""
         pixels = plane.coarsened(pixel)
         width, height, _ = pixels.size
         padded = width + -width % SIDE, height + -height % SIDE, 1
         tiling = Tiling(pixels.cropped((0, 0, 0), padded))
         tiling = tiling.only(sample(*body, tiling.centres) > 0.3) if body else tiling
+        tiling = tiling.only(box.contains(tiling.centres)) if box else tiling
         rows, columns = np.divmod(tiling.pixel_indices, padded[0])
         return Cut(
             pixels, tiling, (np.minimum(rows, height - 1) * width + np.minimum(columns, width - 1)).astype(np.int32)
@@ -133,7 +134,10 @@ class Patch:
 
 def patches_of(acquisition: Acquisition, pixel: float, body: tuple[Array, Grid] | None = None) -> list[Patch]:
     """All slices at a pixel size in mm: the tiles in the `body`, or else all."""
-    cuts = {plane: Cut.of(plane, pixel, body) for plane in set(acquisition.planes)}
+    axis, box, cuts = acquisition.stacked_axis, acquisition.box(pixel), {}
+    for plane in set(acquisition.planes):
+        is_navigator = axis is not None and plane.axis_along(np.eye(3)[axis]) != 2  # it reaches beyond the stack
+        cuts[plane] = Cut.of(plane, pixel, body, box if is_navigator else None)
 
     def groups() -> Iterator[list[tuple[int, Cut]]]:
         group, count = list[tuple[int, Cut]](), 0
