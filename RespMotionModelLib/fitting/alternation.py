@@ -15,6 +15,7 @@ from ..errors import RespMotionError
 from ..registration.region import around_body
 from ..tracking.tiles import SIDE
 from .acquisition import Acquisition
+from .aliasing import aligned_at_rest
 from .evidence import CONTRAST, COUNT, MATCHED, PREDICTED, PRODUCT, SEEN, Evidence
 from .mode_fit import refine_modes
 from .patches import Modes, Patch, patches_of
@@ -120,6 +121,8 @@ class Alternation:
             terms = zip(*map_threaded(Evidence.weight_terms, evidence), strict=True)
             hessians, gradients = (self._by_slice(evidence, each) for each in terms)
             hessians, gradients = hessians * self.trusted[:, None, None], gradients * self.trusted[:, None]
+            if self._done == _BREATHS_FROM and not self._has_surrogate:
+                weights = aligned_at_rest(self.acquisition, weights)
             weights, unseen = self._weight_fit.fitted(
                 weights, hessians, gradients, by_breaths=self._done >= _BREATHS_FROM
             )

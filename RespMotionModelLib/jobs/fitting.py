@@ -15,6 +15,7 @@ from ..core.progress import Progress, portion, report
 from ..core.series import Series, as_series
 from ..errors import RespMotionError
 from ..fitting.acquisition import Acquisition
+from ..fitting.aliasing import require_unaliased
 from ..fitting.alternation import Alternation
 from ..fitting.result import about_moment, exhale_moment, principal_components_of, sharp_reference
 from ..model.fitted_model import UNSETTLED, FittedModel, SliceFit
@@ -23,6 +24,7 @@ from ..options import ModelOptions, RegisterOptions
 _USUAL_MODES = 3
 _MOST_SIGNALS = 32
 _MOST_UNSETTLED = 0.2  # of the tissue
+_LEAST_EXPLAINED = 0.3  # of the first weight's variance, by surrogates that count as such
 _LEAST_GAIN = 0.1  # of the squared misfit of the held-out slices, which a model must remove
 
 
@@ -60,7 +62,10 @@ def fit_model(
     fit = Alternation(acquisition, signals / (signals.std(axis=0) + 1e-30), count)
     for done in fit.passes():
         report(portion(progress, 0.1, 0.8), done, "Fitting the slices")
-    _require_a_gain(fit, has_surrogate=surrogate is not None)
+    has_surrogate = _follows(signals, fit.weights)
+    _require_a_gain(fit, has_surrogate=has_surrogate, was_given=surrogate is not None)
+    if not has_surrogate:
+        require_unaliased(acquisition, fit.weights[:, 0])
     return _model_of(fit, series, modes, portion(progress, 0.8, 1))
 
 
@@ -86,7 +91,13 @@ def _signals(surrogate: Trace | Sequence[Trace] | ArrayLike | None, series: Seri
     return signals
 
 
-def _require_a_gain(fit: Alternation, *, has_surrogate: bool) -> None:
+def _follows(signals: Array, weights: Array) -> bool:
+    """Whether the surrogates explain enough of the first weight to be relied on."""
+    left = weights[:, 0] - signals @ np.linalg.lstsq(signals, weights[:, 0])[0]
+    return bool(left.var() < (1 - _LEAST_EXPLAINED) * weights[:, 0].var())
+
+
+def _require_a_gain(fit: Alternation, *, has_surrogate: bool, was_given: bool) -> None:
     if (
         share := np.average(fit.uncertainty[fit.acquisition.moments] > UNSETTLED, weights=fit.tissue)
     ) > _MOST_UNSETTLED and not has_surrogate:
@@ -95,7 +106,7 @@ def _require_a_gain(fit: Alternation, *, has_surrogate: bool) -> None:
             "and after them. Give a surrogate signal, or leave out the positions that hardly move."
         )
     if fit.corrected**2 >= (1 - _LEAST_GAIN) * fit.uncorrected**2:
-        advice = "check the surrogate and its offset" if has_surrogate else "give a surrogate signal"
+        advice = "check the surrogate and its offset" if was_given else "give a surrogate signal"
         raise RespMotionError(
             f"Found no motion that explains the slices: those held out differ by {fit.corrected:.3g} from the model, "
             f"and by {fit.uncorrected:.3g} from a still volume. If the patient was breathing, {advice}."

@@ -108,6 +108,17 @@ def test_slices_that_cannot_settle_the_motion_are_refused(scan):
         rmm.fit_model(still)
 
 
+def test_sweeps_in_time_with_the_breathing_are_refused_unless_a_true_surrogate_is_given():
+    phantom = rmm.Phantom(seed=18)
+    scan = unsorted.phantom_scan(phantom, unsorted.sweeps(8, 13, 4.5))
+    depths = phantom.breathing.depth(scan.slices.times)
+    assert depths.reshape(8, 13).var(axis=0).mean() < 0.2 * depths.var()
+    for junk in (None, np.random.default_rng(0).random(len(depths))):
+        with pytest.raises(rmm.RespMotionError, match="keep time"):
+            rmm.fit_model(scan.slices, junk)
+    assert scan.scatter(rmm.fit_model(scan.slices, depths)).mean() < 0.5 * scan.uncorrected
+
+
 @pytest.mark.parametrize(
     ("frames", "surrogate", "message"),
     [
