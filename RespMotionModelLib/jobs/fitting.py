@@ -24,7 +24,7 @@ from ..options import ModelOptions, RegisterOptions
 _USUAL_MODES = 3
 _MOST_SIGNALS = 32
 _MOST_UNSETTLED = 0.2  # of the tissue
-_LEAST_EXPLAINED = 0.3  # of the first weight's variance, by surrogates that count as such
+_LEAST_EXPLAINED = 0.3  # of the motion's variance, by the surrogates and their rates of change
 _LEAST_GAIN = 0.1  # of the squared misfit of the held-out slices, which a model must remove
 
 
@@ -49,7 +49,8 @@ def fit_model(
 
     Raises:
         RespMotionError: If the slices are too few, too small, blank or not finite; the surrogate does not give finite
-            values that vary for each frame; the slices alone cannot settle the motion; or no motion explains them.
+            values that vary for each frame; the slices alone cannot settle the motion; or no motion explains
+            them, or the surrogate does not follow it.
         Cancelled: If `progress` returns False.
     """
     count, series = ModelOptions(modes).modes or _USUAL_MODES, as_series(slices)
@@ -62,10 +63,11 @@ def fit_model(
     fit = Alternation(acquisition, signals / (signals.std(axis=0) + 1e-30), count)
     for done in fit.passes():
         report(portion(progress, 0.1, 0.8), done, "Fitting the slices")
-    has_surrogate = _follows(signals, fit.weights)
-    _require_a_gain(fit, has_surrogate=has_surrogate, was_given=surrogate is not None)
-    if not has_surrogate:
+    _require_a_gain(fit, has_surrogate=surrogate is not None)
+    if surrogate is None:
         require_unaliased(acquisition, fit.weights[:, 0])
+    else:
+        _require_followed(fit, signals)
     return _model_of(fit, series, modes, portion(progress, 0.8, 1))
 
 
@@ -91,13 +93,21 @@ def _signals(surrogate: Trace | Sequence[Trace] | ArrayLike | None, series: Seri
     return signals
 
 
-def _follows(signals: Array, weights: Array) -> bool:
-    """Whether the surrogates explain enough of the first weight to be relied on."""
-    left = weights[:, 0] - signals @ np.linalg.lstsq(signals, weights[:, 0])[0]
-    return bool(left.var() < (1 - _LEAST_EXPLAINED) * weights[:, 0].var())
+def _require_followed(fit: Alternation, signals: Array) -> None:
+    """The weights lean on the surrogates, so a wrong one takes a mode of its own, which hardly moves."""
+    fields = np.moveaxis(fit.modes.fields, 3, 0).reshape(fit.weights.shape[1], -1)
+    columns = np.c_[signals, np.gradient(signals, axis=0)]
+    explained, products = columns @ np.linalg.lstsq(columns, fit.weights)[0], fields @ fields.T
+    if (
+        share := np.sum(explained @ products * explained) / np.sum(fit.weights @ products * fit.weights)
+    ) < _LEAST_EXPLAINED:
+        raise RespMotionError(
+            f"The surrogate explains only {share:.0%} of the motion that the slices show. Check that it is of this "
+            "scan, and its offset, or leave it out."
+        )
 
 
-def _require_a_gain(fit: Alternation, *, has_surrogate: bool, was_given: bool) -> None:
+def _require_a_gain(fit: Alternation, *, has_surrogate: bool) -> None:
     if (
         share := np.average(fit.uncertainty[fit.acquisition.moments] > UNSETTLED, weights=fit.tissue)
     ) > _MOST_UNSETTLED and not has_surrogate:
@@ -106,7 +116,7 @@ def _require_a_gain(fit: Alternation, *, has_surrogate: bool, was_given: bool) -
             "and after them. Give a surrogate signal, or leave out the positions that hardly move."
         )
     if fit.corrected**2 >= (1 - _LEAST_GAIN) * fit.uncorrected**2:
-        advice = "check the surrogate and its offset" if was_given else "give a surrogate signal"
+        advice = "check the surrogate and its offset" if has_surrogate else "give a surrogate signal"
         raise RespMotionError(
             f"Found no motion that explains the slices: those held out differ by {fit.corrected:.3g} from the model, "
             f"and by {fit.uncorrected:.3g} from a still volume. If the patient was breathing, {advice}."

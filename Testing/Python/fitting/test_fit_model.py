@@ -113,9 +113,10 @@ def test_sweeps_in_time_with_the_breathing_are_refused_unless_a_true_surrogate_i
     scan = unsorted.phantom_scan(phantom, unsorted.sweeps(8, 13, 4.5))
     depths = phantom.breathing.depth(scan.slices.times)
     assert depths.reshape(8, 13).var(axis=0).mean() < 0.2 * depths.var()
-    for junk in (None, np.random.default_rng(0).random(len(depths))):
-        with pytest.raises(rmm.RespMotionError, match="keep time"):
-            rmm.fit_model(scan.slices, junk)
+    with pytest.raises(rmm.RespMotionError, match="keep time"):
+        rmm.fit_model(scan.slices)
+    with pytest.raises(rmm.RespMotionError, match="surrogate explains only"):
+        rmm.fit_model(scan.slices, np.random.default_rng(0).random(len(depths)))
     assert scan.scatter(rmm.fit_model(scan.slices, depths)).mean() < 0.5 * scan.uncorrected
 
 
