@@ -40,7 +40,7 @@ def require_unaliased(acquisition: Acquisition, weight: Array) -> None:
     if hidden > (_MOST_HIDDEN_IF_UNEVEN if is_uneven else _MOST_HIDDEN):
         raise RespMotionError(
             "The slices alone cannot settle the motion: the sweeps keep time with the breathing, or are too few, so "
-            "each position sees only a part of the breath. Give a surrogate signal, a navigator slice, or more sweeps."
+            "each position sees only a part of the breath. Acquire more sweeps, or try a surrogate or a navigator."
         )
 
 
