@@ -12,9 +12,11 @@ from ..core.kernels.threads import run_in_slabs
 from ..core.series import Series
 from ..errors import RespMotionError, require_choice
 from ..options import PlaneName
-from .anatomy import CONTRASTS, LESION_CENTRE, ORGANS, TISSUES, draw, make_texture
+from .anatomy import CONTRASTS, LESION_CENTRE, LUNG_LESION_CENTRES, ORGANS, TISSUES
 from .breathing import Breathing
+from .drawing import draw
 from .kinematics import carry
+from .patient import make_patient
 
 Contrast = Literal["mri", "navigator", "ct", "pet", "attenuation"]
 Organ = Literal["body", "lungs", "liver", "lesion"]
@@ -25,11 +27,12 @@ PAPER_SIZE = (300, 49, 333)
 _FIELD_OF_VIEW = Grid(PAPER_SIZE, (1.5, 5.0, 1.5), (-224.25, -124.0, -269.0))
 _MRI_NOISE = 22.0  # in each of the real and the imaginary part
 _CT_NOISE = 12.0  # HU
+_GRAIN, _CT_GRAIN = 0.04, 0.012  # the mottle's share of a tissue's signal, and of its density
 _SAMPLE_SPACING = 2.5  # mm between the samples that are averaged across a thick voxel
 
 
 class Phantom:
-    """A thorax with lungs, liver, ribs and a lesion, whose motion is known exactly.
+    """A thorax and upper abdomen with a lesion in the liver and six in the lungs, whose motion is known exactly.
 
     Args:
         size: The number of voxels along L, P and S, into which the fixed 450 x 245 x 500 mm field of view is cut.
@@ -57,7 +60,7 @@ class Phantom:
             raise RespMotionError(f"Expected a size of three numbers from 1 to 1024, found {tuple(size)}.")
         self.grid = _FIELD_OF_VIEW.resized(size)
         self.breathing = breathing or Breathing(seed=seed)
-        self._seed, self._noise, self._texture = seed, noise, make_texture(seed)
+        self._seed, self._noise, self._patient = seed, noise, make_patient(seed)
 
     def without_noise(self) -> "Phantom":
         """The same patient and breaths, on a perfect scanner."""
@@ -79,7 +82,7 @@ class Phantom:
         """
         require_choice("contrast", contrast, CONTRASTS)
         grid = grid or self.grid
-        voxels = self._draw(time, grid, CONTRASTS[contrast], grain=0.04)
+        voxels = self._draw(time, grid, CONTRASTS[contrast], grain=_CT_GRAIN if contrast == "ct" else _GRAIN)
         random = np.random.default_rng([self._seed, *np.array([time, *grid.origin]).view(np.uint64)])
         if contrast == "ct":
             voxels += self._noise * _CT_NOISE * random.standard_normal(grid.shape, np.float32)
@@ -169,7 +172,7 @@ class Phantom:
         return np.random.default_rng(self._seed).permutation(grid.points()[inside])[:count]
 
     def lesion(self, time: float) -> Array:
-        """Find where the lesion truly is.
+        """Find where the liver's lesion truly is.
 
         Args:
             time: The moment, in seconds.
@@ -178,6 +181,17 @@ class Phantom:
             Its centre, as (3,) in LPS mm.
         """
         return self.move_points(LESION_CENTRE, 0.0, time)
+
+    def lung_lesions(self, time: float) -> Array:
+        """Find where the six lung lesions truly are. At rest each is 8 mm across, and 5 mm clear of the chest wall.
+
+        Args:
+            time: The moment, in seconds.
+
+        Returns:
+            Their centres, as (6, 3) in LPS mm: three in the right lung, and then three in the left.
+        """
+        return self.move_points(LUNG_LESION_CENTRES, 0.0, time)
 
     def move_points(self, points: ArrayLike, start: float, end: float) -> Array:
         """Move points by the true motion.
@@ -203,7 +217,7 @@ class Phantom:
         count = max(1, round(grid.spacing[axis] / max(edge, _SAMPLE_SPACING)))
         offsets = np.outer((np.arange(count) + 0.5) / count - 0.5, grid.index_to_point[:3, axis])
         voxels = np.empty(grid.shape, np.float32)
-        scene = self.breathing.state(time), self._texture, np.array(table, float), grain, edge
+        scene = self.breathing.state(time), *self._patient, np.array(table, float), grain, edge
         run_in_slabs(draw, grid.size[1] * grid.size[2], 10 * grid.count, grid.index_to_point, offsets, *scene, voxels)
         return voxels
 
