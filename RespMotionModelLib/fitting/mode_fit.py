@@ -31,12 +31,12 @@ def refine_modes(
     `tile` is a tile's area in mm^2.
     """
     nodes, cell = modes.nodes, np.array(modes.nodes.spacing[::-1], np.float32)
-    links = edge_links(resample(smooth(reference[0], 0.5), reference[1], nodes), _FREE, _SETTINGS)
+    links = edge_links(resample(smooth(reference[0], 0.5), reference[1], nodes), cell, _FREE, _SETTINGS)
     for mode in range(count):
         sums = _node_terms(evidence, mode, shares, nodes)
         sums *= np.float32(tile / cell.prod()) * np.repeat([1, _BREATH], [TERMS - 3, 3]).astype(np.float32)
         field = np.multiply(np.moveaxis(modes.fields[..., mode, ::-1], -1, 0), np.float32(_BREATH), order="C")
-        slope = mean_slope(field, cell, links, _FREE, _SETTINGS)
+        slope = mean_slope(field, cell, links.strength, _FREE, _SETTINGS)
         if mode == 0:
             springs = spring_weights(field, cell, links, slope, _STIFFNESS, _SETTINGS)
         terms, stiffer = np.ascontiguousarray(np.moveaxis(sums, -1, 1)), np.float32(_LESSER_MODES if mode else 1)

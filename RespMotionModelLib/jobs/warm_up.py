@@ -27,7 +27,13 @@ def warm_up_solver() -> None:
     field, slopes = np.zeros((3, 2, 2, 2), np.float32), np.zeros((3, 3, 8), np.float32)
     cell, links, terms = np.ones(3, np.float32), np.ones((3, 8), np.float32), np.zeros((2, TERMS, 2, 2), np.float32)
     relax(
-        field, terms, regularisation_weights(field, cell, links, slopes, 1.0, 1.0, 1.0, 1.0, 1.0), cell, slopes, 1.0, 1
+        field,
+        terms,
+        regularisation_weights(field, cell, links, links, slopes, 1.0, 1.0, 1.0, 1.0, 1.0),
+        cell,
+        slopes,
+        1.0,
+        1,
     )
     unfolded(np.zeros((2, 2, 2, 3), np.float32), Grid((2, 2, 2), (1, 1, 1)))
 

@@ -1,19 +1,24 @@
 """Registration of a frame to the reference, coarse to fine: from rest, or from the modes of earlier frames."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
 
+from ..core.body import find_body
 from ..core.grid import Array, Grid
 from ..core.kernels.filters import apply_taps
 from ..core.kernels.jacobian import unfolded
 from ..core.kernels.threads import map_threaded
 from .level_fit import LevelFit
 from .modes import Modes
-from .pyramid import Level, level_spacings, shrunk
+from .pyramid import Level, level_sizes, scaled, shrunk
 from .settings import Settings
+from .streaks import StreakFinder, bridged, clear_share
+from .wall import depth_under_skin
+
+_SURVEY_SPACING = 5.0  # mm; the level nearest to this shows the body and any streaks
 
 
 class CoarseFit(NamedTuple):
@@ -34,10 +39,19 @@ class Registration:
         planar = grid.plane_axis is not None
         self._last_axis = 2 if grid.plane_axis is None else grid.plane_axis
         grid = grid.with_last_axis(self._last_axis)
-        spacings = level_spacings(grid, settings)
-        self._grids = [grid.coarsened(spacing) for spacing in spacings]
-        levels = list(zip(self._pyramid(reference), self._grids, spacings, strict=True))
-        self.levels = list(map_threaded(lambda level: Level(*level, region, planar=planar, settings=settings), levels))
+        sizes = level_sizes(grid, settings)
+        self._grids = [grid.coarsened(size.voxel) for size in sizes]
+        self._survey = int(np.argmin([abs(size.voxel - _SURVEY_SPACING) for size in sizes]))
+        images = self._pyramid(reference)
+        body = find_body(images[self._survey], self._grids[self._survey])
+        self._streaks, skin = StreakFinder(self._grids[self._survey], body), depth_under_skin(*body)
+        images, clear = self._without_streaks(images)
+        levels = list(zip(images, self._grids, sizes, strict=True))
+        self.levels = list(
+            map_threaded(lambda each: Level(*each, region, skin, planar=planar, settings=settings), levels)
+        )
+        for level, share in zip(self.levels, clear or (), strict=False):
+            level.mask *= share
         self._to_finer = [fine.taps_from(coarse) for fine, coarse in pairwise(self.levels)]
         self.nodes = self.levels[0].nodes
 
@@ -45,16 +59,23 @@ class Registration:
         """The field u on `nodes`, as [k, j, i, 3] in LPS mm, for which frame(x + u(x)) matches reference(x)."""
         return self.finish(self.coarse_fit(voxels))
 
-    def coarse_fit(self, voxels: Array, modes: Modes | None = None) -> CoarseFit:
-        """Fit all levels but the finest: by way of `modes` if they explain the frame, which takes far fewer passes."""
-        fits = list(map(LevelFit, self.levels, self._pyramid(voxels)))
+    def coarse_fit(
+        self, voxels: Array, modes: Modes | None = None, scanned: Sequence[Array] | None = None
+    ) -> CoarseFit:
+        """Fit all levels but the finest: by way of `modes` if they explain the frame, which takes far fewer passes.
+
+        `scanned` is the share of each level's voxels that the frame covers. None is all of them.
+        """
+        images, clear = self._without_streaks(self._pyramid(voxels))
+        valid = list(map(np.multiply, scanned, clear)) if scanned and clear else scanned or clear
+        fits = list(map(LevelFit, self.levels, images, valid or repeat(None)))
         field = None if modes is None else self._from_modes(fits, modes)
         return CoarseFit(fits[0], self._from_rest(fits) if field is None else field, from_rest=field is None)
 
     def finish(self, coarse_fit: CoarseFit) -> Array:
         """Refine a coarse fit's field in place on the finest level, and return it in the form that `fit` does."""
         fit, field, from_rest = coarse_fit
-        fit.refine(field, (self.settings.passes if from_rest else self.settings.passes_from_modes)[0])
+        fit.refine(field, self._passes(field, 0) if from_rest else self.settings.passes_from_modes[0])
         in_patient = np.einsum("akji,xa->kjix", field, self.nodes.axes[:, ::-1].astype(np.float32), order="C")
         return unfolded(in_patient, self.nodes)
 
@@ -63,9 +84,14 @@ class Registration:
         for depth in range(coarsest, 0, -1):
             if depth < coarsest:
                 field = fits[depth].with_better_candidates(field)
-            fits[depth].refine(field, _at_depth(self.settings.passes, depth))
+            fits[depth].refine(field, self._passes(field, depth))
             field = self._finer(field, depth)
-        return field
+        return self.levels[0].rim.following(field)
+
+    def _passes(self, field: Array, depth: int) -> int:
+        """More the deeper the breath, since a slide takes many to sharpen. The coarsest level has yet to find out."""
+        travel = self.levels[depth].wall.travel(field) if depth < len(self.levels) - 1 else np.inf
+        return round(_at_depth(self.settings.passes, depth) * min(1 + (travel / self.settings.doubling_travel) ** 2, 2))
 
     def _from_modes(self, fits: list[LevelFit], modes: Modes) -> Array | None:
         """The two coarsest levels only find the weights. Below them, the modes bring each level's detail."""
@@ -91,7 +117,15 @@ class Registration:
         return apply_taps(field, *self._to_finer[depth - 1])
 
     def _pyramid(self, voxels: Array) -> list[Array]:
-        return list(shrunk(np.moveaxis(voxels, 2 - self._last_axis, 0), self._grids))
+        return shrunk(scaled(np.moveaxis(voxels, 2 - self._last_axis, 0), self._grids[0]), self._grids)
+
+    def _without_streaks(self, images: list[Array]) -> tuple[list[Array], list[Array] | None]:
+        """A pyramid with its streaked slices bridged, and the share of each level's voxels that is not made up."""
+        streaked = self._streaks.streaked(images[self._survey])
+        if not streaked.any():
+            return images, None
+        mended = shrunk(bridged(images[0], self._grids[0], streaked), self._grids)
+        return mended, [clear_share(streaked, grid) for grid in self._grids]
 
 
 def _at_depth(passes: Sequence[int], depth: int) -> int:

@@ -7,23 +7,25 @@ import numpy as np
 from ..core.grid import Array
 from ..core.kernels.filters import apply_taps
 from ..core.kernels.threads import run_in_slabs
-from .matching import GRADIENT_TERMS, TERMS, mean_terms, mismatch, pack_corners, warp_frame
+from .matching import GRADIENT_TERMS, TERMS, mean_terms, mismatch_change, pack_corners, warp_frame
 from .pyramid import Level
 from .settings import at_level
 from .smoothness import relax
 from .springs import mean_slope, spring_weights
 
-_HOP = 2  # nodes from which a displacement is taken as a candidate
-
 
 class LevelFit:
-    """A frame on one level. Fields are [component, k, j, i]: mm along the grid's k, j and i."""
+    """A frame on one level. Fields are [component, k, j, i]: mm along the grid's k, j and i.
 
-    def __init__(self, level: Level, voxels: Array) -> None:
+    `valid` is the share of each of the frame's voxels that may be matched. None is all of them.
+    """
+
+    def __init__(self, level: Level, voxels: Array, valid: Array | None = None) -> None:
         self._level = level
         self._packed = pack_corners(level.normalised(voxels)[0])
         self._warped = level.reference.copy()
         self._in_view = np.zeros(level.grid.shape, np.float32)
+        self._valid = None if valid is None else pack_corners(valid * np.ones_like(self._in_view))
 
     def refine(self, field: Array, passes: int) -> None:
         """Improve `field` in place by Gauss-Newton passes."""
@@ -35,24 +37,30 @@ class LevelFit:
         stiffness = at_level(settings.stiffness, level.spacing)
         for done in range(passes):
             if done % settings.passes_a_mean_slope == 0:
-                slope = mean_slope(field, level.cell, level.links, level.free, settings)
+                slope = mean_slope(field, level.cell, level.inner_links, level.free, settings)
+                slope *= level.wall.beneath
             count = GRADIENT_TERMS if done % settings.passes_a_hessian else TERMS
             self._warp(field)
             run_in_slabs(mean_terms, len(terms), level.grid.count, *images, *layout, *scales, count, terms)
+            level.wall.anchor(field, terms, hessian=count == TERMS)
             weights = spring_weights(field, level.cell, level.links, slope, stiffness, settings)
             relax(field, terms, weights, level.cell, slope, settings.step, settings.sweeps)
 
     def with_better_candidates(self, field: Array) -> Array:
-        """Let each node take rest, or a neighbour's displacement, where that matches clearly better.
+        """Let each node take a candidate's displacement, where that matches clearly better.
 
-        Coarse levels drag the chest wall along with the liver, too far for small steps to bring it back.
+        Coarse levels drag the chest wall along with the liver, and hold back the rim of the lungs, too far for small
+        steps to mend it.
         """
-        cost, seen = self._mismatch(field)
-        usual = cost / (seen + np.float32(1e-3))  # stands in for what a candidate moves out of view
-        best, result = usual - np.float32(self._level.settings.margin), field.copy()
-        for candidate in self._candidates(field):
-            cost, seen = self._mismatch(candidate)
-            cost += (1 - seen) * usual
+        level = self._level
+        self._warp(field)
+        warped, weight, shift = self._warped.copy(), self._in_view * level.mask, level.wall.shift(field)
+        best, result = level.wall.drag_cost(field, shift) - np.float32(level.settings.margin), field.copy()
+        change = np.zeros_like(weight)
+        for candidate, bonus in self._candidates(field):
+            self._warp(candidate)
+            mismatch_change(level.reference, warped, self._warped, weight, self._in_view, level.spans, change)
+            cost = apply_taps(change, *level.to_nodes) + level.wall.drag_cost(candidate, shift) - bonus
             np.copyto(result, candidate, where=cost < best)
             np.minimum(best, cost, out=best)
         for axis in np.flatnonzero(self._level.free).tolist():  # a median of three removes lone choices
@@ -67,23 +75,28 @@ class LevelFit:
         residual = (self._warped - self._level.reference)[1:-1, 1:-1, 1:-1]
         return residual, self._in_view / np.float32(1 + travel / self._level.settings.near_reference**2)
 
-    def _candidates(self, field: Array) -> Iterator[Array]:
-        yield np.zeros_like(field)
-        for axis in np.flatnonzero(self._level.free).tolist():
-            yield _shifted(field, axis, -_HOP)
-            yield _shifted(field, axis, _HOP)
-
-    def _mismatch(self, field: Array) -> Array:
+    def _candidates(self, field: Array) -> Iterator[tuple[Array, Array | int]]:
+        """Fields that may fit better in places, each with the mismatch that it is forgiven."""
         level = self._level
-        self._warp(field)
-        return apply_taps(mismatch(level.reference, self._warped, self._in_view, level.mask), *level.to_nodes)
+        yield level.wall.undragged(field), 0
+        for axis in np.flatnonzero(level.free).tolist():
+            if axis != level.wall.up:
+                yield _shifted(field, axis, -level.settings.hop), 0
+                yield _shifted(field, axis, level.settings.hop), 0
+        if level.rim.nodes.size:
+            yield level.rim.following(field), level.rim.bonus
 
     def _warp(self, field: Array) -> None:
+        self._warp_into(self._warped, self._packed, field)
+        if self._valid is not None:
+            moved = np.zeros_like(self._warped)
+            self._warp_into(moved, self._valid, field)
+            self._in_view *= moved[1:-1, 1:-1, 1:-1]
+
+    def _warp_into(self, result: Array, packed: Array, field: Array) -> None:
         level = self._level
         layout = level.to_voxels, level.spans, level.per_mm
-        run_in_slabs(
-            warp_frame, len(self._packed), level.grid.count, self._packed, field, *layout, self._warped, self._in_view
-        )
+        run_in_slabs(warp_frame, len(packed), level.grid.count, packed, field, *layout, result, self._in_view)
 
 
 def _shifted(field: Array, axis: int, nodes: int) -> Array:

@@ -248,14 +248,19 @@ def mean_terms(
 
 
 @kernel
-def mismatch(reference: Array, warped: Array, in_view: Array, mask: Array) -> Array:
-    """For each voxel, r^2 / (r^2 + 1) times its weight, and that weight."""
-    result = np.empty((2, *mask.shape), np.float32)
-    for k, j in np.ndindex(mask.shape[:2]):
-        fixed, moved = reference[k + 1, j + 1, 1:], warped[k + 1, j + 1, 1:]
-        seen, in_mask, cost, weight = in_view[k, j], mask[k, j], result[0, k, j], result[1, k, j]
-        for i in range(len(cost)):
-            squared = (moved[i] - fixed[i]) * (moved[i] - fixed[i])
-            weight[i] = seen[i] * in_mask[i]
-            cost[i] = weight[i] * squared / (squared + _ONE)
-    return result
+def mismatch_change(
+    reference: Array, before: Array, after: Array, weight: Array, in_view: Array, spans: Array, result: Array
+) -> None:
+    """Within each row's span, how r^2 / (r^2 + 1) rises from one warped frame to another, times both weights."""
+    for k in range(spans.shape[0]):
+        for j in range(spans.shape[1]):
+            lo = spans[k, j, 0]
+            fixed, old, new = (
+                reference[k + 1, j + 1, lo + 1 :],
+                before[k + 1, j + 1, lo + 1 :],
+                after[k + 1, j + 1, lo + 1 :],
+            )
+            counts, seen, change = weight[k, j, lo:], in_view[k, j, lo:], result[k, j, lo:]
+            for i in range(spans[k, j, 1]):
+                a, b = (old[i] - fixed[i]) * (old[i] - fixed[i]), (new[i] - fixed[i]) * (new[i] - fixed[i])
+                change[i] = counts[i] * seen[i] * (b - a) / ((a + _ONE) * (b + _ONE))

@@ -10,10 +10,7 @@ import numpy as np
 
 from ..core.coverage import covered
 from ..core.grid import Array, Grid
-from ..core.kernels.threads import run_in_slabs
 from .engine import CoarseFit, Registration
-from .level_fit import LevelFit
-from .matching import pack_corners, warp_frame
 from .modes import Modes
 from .pyramid import Level
 
@@ -38,28 +35,9 @@ class PartialRegistration(Registration):
 
     def coarse_fit_within(self, view: Grid, voxels: Array, modes: Modes | None) -> CoarseFit:
         """Like `coarse_fit`, for a frame of which only the part within `view` was scanned."""
-        levels = zip(self.levels, self._pyramid(voxels), strict=True)
-        fits: list[LevelFit] = [_PartialFit(level, shrunk, view) for level, shrunk in levels]
-        field = None if modes is None else self._from_modes(fits, modes)
-        return CoarseFit(fits[0], self._from_rest(fits) if field is None else field, from_rest=field is None)
+        return self.coarse_fit(voxels, modes, [_scanned(view, level) for level in self.levels])
 
 
 def _scanned(view: Grid, level: Level) -> Array:
     """The share of each of a level's voxels that counts: none unless its centre is within `view`."""
     return np.clip(2 * covered(view.coarsened(level.spacing), level.grid) - 1, 0, 1)
-
-
-class _PartialFit(LevelFit):
-    """Warps the frame's coverage along with the frame."""
-
-    def __init__(self, level: Level, voxels: Array, view: Grid) -> None:
-        super().__init__(level, voxels)
-        self._coverage = pack_corners(_scanned(view, level))
-        self._moved_coverage = np.zeros_like(level.reference)
-
-    def _warp(self, field: Array) -> None:
-        super()._warp(field)
-        level = self._level
-        layout, results = (level.to_voxels, level.spans, level.per_mm), (self._moved_coverage, self._in_view)
-        run_in_slabs(warp_frame, len(self._coverage), level.grid.count, self._coverage, field, *layout, *results)
-        self._in_view *= self._moved_coverage[1:-1, 1:-1, 1:-1]

@@ -1,7 +1,8 @@
 """The levels of the pyramid: all that depends on the reference alone, and is shared by every frame."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +11,27 @@ from ..core.images import intensity_range, thinned
 from ..core.kernels.filters import Taps, apply_taps, shrink, smooth, tent_taps
 from ..core.kernels.warping import resample
 from ..errors import RespMotionError
+from .lung_rim import LungRim
 from .settings import Settings, at_level
 from .springs import edge_links
+from .wall import Wall, upright_axis
 
 _MOST_VOXELS = 100_000_000  # on the finest level
+_THIN = 3.2  # mm; thicker slices blur the lung's vessels
+_WORTH_A_LEVEL = 1.5  # times the voxels
 _FAINTEST = 20  # per cent of the body, whose local spread is taken for noise
 _ROW_MULTIPLE = 8  # spans of whole vectors leave no slow remainder
 
 
-def level_spacings(grid: Grid, settings: Settings) -> list[float]:
-    """Each level's voxel size in mm, finest first."""
+class Sizes(NamedTuple):
+    """A level's voxel size, and the distances between its nodes along i, j and k, in mm."""
+
+    voxel: float
+    cell: Array
+
+
+def level_sizes(grid: Grid, settings: Settings) -> list[Sizes]:
+    """Finest first. Thin slices, as of CT, get a level of detail beyond the budget, with no more nodes."""
     choices = np.maximum(np.linspace(*settings.finest, 14), min(grid.spacing))
     finest = next((size for size in choices if grid.coarsened(size).count <= settings.voxel_budget), choices[-1])
     if (count := grid.coarsened(finest).count) > _MOST_VOXELS:
@@ -29,31 +41,52 @@ def level_spacings(grid: Grid, settings: Settings) -> list[float]:
         )
     coarsest = max(settings.coarsest, finest)
     steps = round(np.log(coarsest / finest) / np.log(settings.ratio))
-    return np.geomspace(finest, coarsest, steps + 1).tolist()
+    cell = _cell(grid, finest, settings)
+    sizes = [Sizes(size, cell * size / finest) for size in np.geomspace(finest, coarsest, steps + 1).tolist()]
+    gains = settings.detail and _WORTH_A_LEVEL * count < grid.coarsened(settings.detail).count <= _MOST_VOXELS
+    return [Sizes(settings.detail, sizes[0].cell), *sizes] if gains and max(grid.spacing) <= _THIN else sizes
 
 
-def shrunk(voxels: Array, grids: list[Grid]) -> Iterator[Array]:
-    """The image on each level's grid, finest first, with its usual range of intensities scaled to 0 to 1."""
-    voxels = shrink(voxels, grids[0].shape)
+def _cell(grid: Grid, voxel: float, settings: Settings) -> Array:
+    """Narrow, since organs slide along upright walls, and tall to save nodes; less so the more the grid is tilted."""
+    up, width = 2 - upright_axis(grid), settings.cell_width * voxel
+    upright = abs(grid.axes[2, up])
+    aspect = min(settings.cell_aspect, settings.tallest_cell / width, upright / np.sqrt(max(1 - upright**2, 1e-9)))
+    return width * np.where(np.arange(3) == up, max(aspect, 1), 1)
+
+
+def scaled(voxels: Array, grid: Grid) -> Array:
+    """The image on the finest level's grid, with its usual range of intensities scaled to 0 to 1."""
+    voxels = shrink(voxels, grid.shape)
     low, high = intensity_range(voxels)
     voxels -= np.float32(low)
     voxels *= np.float32(1 / max(high - low, 1e-30))
-    yield voxels
-    for grid in grids[1:]:
-        voxels = shrink(voxels, grid.shape)
-        yield voxels
+    return voxels
+
+
+def shrunk(finest: Array, grids: list[Grid]) -> list[Array]:
+    """The image on each level's grid, finest first."""
+    return list(accumulate((grid.shape for grid in grids[1:]), shrink, initial=finest))
 
 
 class Level:
     """The reference at one voxel size, and the nodes that carry the field there. Separate planes lie along k.
 
-    `region` marks the voxels that count, on its own grid.
+    `region` marks the voxels that count, and `skin` gives their depth in mm, each on its own grid.
     """
 
     def __init__(
-        self, voxels: Array, grid: Grid, spacing: float, region: tuple[Array, Grid], *, planar: bool, settings: Settings
+        self,
+        voxels: Array,
+        grid: Grid,
+        sizes: Sizes,
+        region: tuple[Array, Grid],
+        skin: tuple[Array, Grid],
+        *,
+        planar: bool,
+        settings: Settings,
     ) -> None:
-        self.grid, self.spacing, self.settings = grid, spacing, settings
+        self.grid, self.spacing, self.settings = grid, sizes.voxel, settings
         self.free = np.array([not planar, True, True])
         """Along which of k, j and i the tissue is followed."""
         self.per_mm = (self.free / np.array(grid.spacing[::-1])).astype(np.float32)
@@ -62,7 +95,7 @@ class Level:
         self.mask = self._mask(*region)
         self.spans = _spans(self.mask > 0)
 
-        self.nodes = self._nodes()
+        self.nodes = self._nodes(sizes.cell)
         self.cell = np.array(self.nodes.spacing[::-1], np.float32)
         voxels_a_cell = self.cell / np.array(grid.spacing[::-1])
         self.mean_scale = float(1 / (voxels_a_cell[0] * voxels_a_cell[1]))
@@ -73,12 +106,13 @@ class Level:
             tent_taps(size, first + step * np.arange(nodes), step) for size, nodes, first, step in axes
         )
         at_nodes = [tent_taps(size, first + step * np.arange(nodes)) for size, nodes, first, step in axes]
-        self.links = edge_links(apply_taps(voxels, *at_nodes), self.free, settings)
-
-    @cached_property
-    def node_mask(self) -> Array:
+        brightness = apply_taps(voxels, *at_nodes)
+        self.node_mask = apply_taps(self.mask, *self.to_nodes)
         """The share of the voxels around each node that count."""
-        return apply_taps(self.mask, *self.to_nodes)
+        self.links = edge_links(brightness, self.cell, self.free, settings)
+        self.wall = Wall(skin, self.nodes, self.node_mask > 0, sizes.voxel, settings)
+        self.inner_links = self.links.strength * (self.wall.beneath > 0.5)
+        self.rim = LungRim(brightness, self.cell, self.free, self.wall, settings)
 
     def taps_from(self, other: "Level") -> list[Taps]:
         """The filters that interpolate a field of another level at this one's nodes."""
@@ -113,10 +147,10 @@ class Level:
         coarse = region_grid.coarsened(self.spacing)
         return (resample(shrink(region, coarse.shape), coarse, self.grid) > 0.02).astype(np.float32)
 
-    def _nodes(self) -> Grid:
+    def _nodes(self, cell: Array) -> Grid:
         """Nodes from edge to edge of the image, or on each separate plane."""
         grid, free = self.grid, self.free[::-1]
-        wanted = np.maximum(self.settings.voxels_a_cell * self.spacing, grid.spacing)
+        wanted = np.maximum(cell, grid.spacing)
         cells = np.where(free, np.maximum(np.round(grid.extent / wanted), 3), grid.size)
         return Grid(tuple(cells + free), tuple(grid.extent / cells), tuple(grid.points_at(-0.5 * free)), grid.direction)
 

@@ -12,10 +12,14 @@ class Settings:
     # The pyramid. Its finest level is the finest within this range that stays under the budget.
     coarsest: float = 12.5
     finest: tuple[float, float] = (1.4, 3.0)
-    voxel_budget: int = 1_600_000
+    voxel_budget: int = 1_250_000
+    detail: float = 2.0  # one more level, for thin slices; 0 for none
     ratio: float = 1.45
-    voxels_a_cell: float = 2.8
-    passes: tuple[int, ...] = (6, 8, 12)  # from the finest level up; the last holds for all coarser ones
+    cell_width: float = 1.76  # in voxels of its level
+    cell_aspect: float = 4.0  # its height over its width
+    tallest_cell: float = 21.2  # on the finest level
+    passes: tuple[int, ...] = (3, 4, 8)  # from the finest level up; the last holds for all coarser ones
+    doubling_travel: float = 25.0  # a breath that moves tissue this far gets twice those passes, and none gets more
 
     # A series as a whole
     pilots: tuple[int, int] = (4, 8)  # the fewest and the most; between those, half of the frames
@@ -30,25 +34,36 @@ class Settings:
 
     # Matching
     window: tuple[float, float] = (5.5, 0.8)  # sigma of the local mean and spread
-    floor: float = 0.006  # least local spread, as a part of the intensity range
+    floor: float = 0.004  # least local spread, as a part of the intensity range
     outlier: float = 2.3  # residual at which a voxel's weight is halved
 
     # The regularisation of the field's slopes
     stiffness: tuple[float, float] = (0.34, -0.15)
-    smooth_slope: float = 0.06  # below this the penalty is quadratic
+    smooth_slope: float = 0.08  # below this the penalty is quadratic
     sliding_slope: float = 0.19  # above this it grows only as a logarithm
-    coupling: float = 0.4  # how much a steep slope along one axis frees the others
-    stretch: float = 0.7  # quadratic penalty on stretching, which is never a slide
-    edge_gain: float = 18.0  # how much an edge in the reference frees shear across it
+    coupling: float = 0.2  # how much a steep slope along one axis frees the others
+    stretch: float = 1.0  # quadratic penalty on stretching, which is never a slide
+    edge_gain: float = 9.0  # how much an edge in the reference frees shear across it
     edge_floor: float = 0.17  # added to intensities, as a part of their range, before their ratio is taken
-    mean_slope_window: float = 6.0  # sigma, in cells, of the mean slope that goes free
+    mean_slope_window: float = 4.0  # sigma, in cells, of the mean slope that goes free
     steepest_in_mean: float = 0.24  # steeper slopes are slides, and stay out of the mean
 
+    # The body wall and the lungs' rim
+    wall_depth: float = 32.0  # above it, no mean slope goes free
+    anchor: tuple[float, float] = (1e-4, 1.5)  # mm^-2; holds the skin from head to foot
+    anchor_depth: tuple[float, float] = (10.0, 20.0)  # between these, the anchor fades
+    drag_cost: float = 0.3  # mismatch that a candidate pays for dragging the skin
+    drag_depth: float = 30.0  # where that cost has faded
+    lung_level: float = 0.45  # of the brightness of soft tissue
+    rim: float = 11.0
+    rim_bonus: float = 0.2  # mismatch by which the rim may do worse, and still follow the deep lung
+
     # Solving
-    step: float = 1.1  # a node's own terms overstate the Hessian, so longer steps are safe
+    step: float = 1.3  # a node's own terms overstate the Hessian, so longer steps are safe
     passes_a_hessian: int = 8  # it changes slowly, and takes most of the summing
-    passes_a_mean_slope: int = 2
+    passes_a_mean_slope: int = 3
     sweeps: int = 10
+    hop: int = 2  # nodes from which a displacement is taken as a candidate
     margin: float = 0.015  # fall in mismatch for which a node takes a candidate displacement
 
 
@@ -59,6 +74,7 @@ def settings_for(options: RegisterOptions) -> Settings:
         usual,
         stiffness=(options.stiffness * usual.stiffness[0], usual.stiffness[1]),
         finest=usual.finest if options.finest is None else (options.finest, options.finest),
+        detail=usual.detail if options.finest is None else 0,
     )
 
 

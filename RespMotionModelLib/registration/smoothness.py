@@ -55,6 +55,7 @@ def regularisation_weights(
     field: Array,
     cell: Array,
     links: Array,
+    facing: Array,
     mean_slope: Array,
     stiffness: float,
     smooth: float,
@@ -65,7 +66,8 @@ def regularisation_weights(
     """[axis, kind, node]: each link's spring constant against shear (kind 0) and stretch (kind 1).
 
     `links` is 1 within a tissue, less across an edge in the image, and 0 where there is no link. An edge frees
-    shear only: tissues slide along each other, but do not part. The result has a plane of zeros before the nodes.
+    shear, and the stretch of links that lie along it, for which `facing` is low: tissues slide along each other, but do
+    not part. The result has a plane of zeros before the nodes.
     """
     slopes, count, pad = _slopes(field, cell, links), links.shape[1], _strides(field)[0]
     squares, weights = np.zeros((3, count), np.float32), np.zeros((3, 2, pad + count), np.float32)
@@ -77,11 +79,13 @@ def regularisation_weights(
     for axis in range(3):
         own, second, third, link = squares[axis], squares[(axis + 1) % 3], squares[(axis + 2) % 3], links[axis]
         shear, normal, scale = weights[axis, 0, pad:], weights[axis, 1, pad:], float32(stiffness / cell[axis] ** 2)
+        face = facing[axis]
         for n in range(count):
             square = own[n] + mix * (second[n] + third[n])
             total_variation = scale / np.sqrt(square + floor)
             shear[n] = link[n] * total_variation / np.sqrt(_ONE + knee * square)
-            normal[n] = (shear[n] + (_ONE - link[n]) * total_variation + scale * rigid) * float32(link[n] > 0)
+            against_parting = face[n] * ((_ONE - link[n]) * total_variation + scale * rigid)
+            normal[n] = (shear[n] + against_parting) * float32(link[n] > 0)
     return weights
 
 

@@ -150,5 +150,5 @@ def test_stiffness_smooths_the_field_and_finest_sets_its_nodes(pair):
     roughness = [np.abs(np.diff(each.fields[1], 2, axis=0)).mean() for each in (loose, usual, stiff)]
     assert roughness[0] > 1.2 * roughness[1] > 1.44 * roughness[2]
     coarse = rmm.register(pair, 0, finest=8)
-    assert min(coarse.grid.spacing) > 1.4 * max(usual.grid.spacing)
+    assert min(np.divide(coarse.grid.spacing, usual.grid.spacing)[:2]) > 1.4
     assert error(coarse) < 2.5
