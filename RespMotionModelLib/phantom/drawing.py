@@ -56,6 +56,7 @@ def draw(
                     duct = tube_near(nearest_duct, point)
                     if duct >= 0:
                         distance, radius = from_axis(ducts, duct, point)
+                        distance += mottle * min(max(0.6 * radius - 6, 0.0), 1.3)  # the gut's wall is uneven
                         whole = filled_share(distance, radius, edge)
                         lumen = filled_share(distance, radius * (1 - ducts[duct, WALL_SHARE]), edge)
                         inner *= 1 - whole

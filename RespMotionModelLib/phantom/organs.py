@@ -8,7 +8,6 @@ from ..core.kernels.jit import inlined
 from .anatomy import (
     BLOOD,
     BOWEL,
-    FAT,
     KIDNEY,
     LESION,
     LESION_CENTRE,
@@ -50,17 +49,19 @@ def chest(point: Triple, vessel: float, mottle: float, table: Array, edge: float
     """The lungs, the mediastinum, the heart and the root of the neck. `vessel` is a vessel's share of the voxel."""
     x, y, z = point
     apex = z - APEX + 0.012 * (abs(x) - 58) ** 2 + 0.006 * y * y
-    mediastinum = 20 - 0.0017 * (y - 10) ** 2 - 0.0006 * max(z - 80, 0.0) ** 2 - abs(x)
+    # The mediastinum is widest around the great vessels, and flares where the pericardium meets the diaphragm.
+    bulge = (15 + 0.006 * max(35 - z, 0.0) ** 2 - 0.0008 * max(z - 110, 0.0) ** 2) / (1 + ((y + 14) / 32) ** 4)
+    mediastinum = 15 + 0.08 * y + bulge - abs(x - 0.06 * y)
     bundles = 1 - abs((abs(x) + 0.7 * z + 0.3 * y + mottle) % 30 - 15)  # of the muscles that run up to the neck
     shade = paint(table[MESENTERY], table[MUSCLE], max(bundles, 8 - apex, 0.3 * (165 - z) - mottle), edge)
     shade = lerp(shade, table[MUSCLE], min(max(0.4 + 0.2 * mottle, 0.0), 1.0))
-    lung = lerp(table[LUNG], table[LUNG_VESSEL], vessel)
-    shade = paint(shade, lung, _rounded(apex, mediastinum), edge)
 
     # The heart's own axes: towards its apex, from the right ventricle to the left, and upwards.
-    x, y, z = x - 22, y + 25, z - 18
+    x, y, z = x - 22, y + 25, z - 14
     turned = 0.72 * x - 0.55 * y - 0.42 * z, 0.61 * x + 0.79 * y, 0.33 * x - 0.26 * y + 0.91 * z
     heart = _ellipsoid(turned, (0.0, 0.0, 0.0), (64.0, 46.0, 48.0))
+    lung = lerp(table[LUNG], table[LUNG_VESSEL], vessel)
+    shade = paint(shade, lung, _rounded(_rounded(apex, mediastinum), -heart), edge)
     if heart > edge:
         return shade
     ventricles = min(
@@ -71,7 +72,7 @@ def chest(point: Triple, vessel: float, mottle: float, table: Array, edge: float
         _ellipsoid(turned, (-35.0, 14.0, 10.0), (19.0, 18.0, 22.0)),
         _ellipsoid(turned, (-33.0, -17.0, -5.0), (18.0, 15.0, 24.0)),
     )
-    shade = paint(paint(shade, table[FAT], heart, edge), table[MYOCARDIUM], heart + 2 + 0.7 * mottle, edge)
+    shade = paint(paint(shade, table[MESENTERY], heart, edge), table[MYOCARDIUM], heart + 2 + 0.7 * mottle, edge)
     return paint(shade, table[BLOOD], min(ventricles + 0.8 * mottle, atria), edge)
 
 

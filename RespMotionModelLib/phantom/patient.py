@@ -20,17 +20,17 @@ _CARINA = (-2, 20, 104, 8.5)
 _BESIDE_ARTERY = np.array([0.0, 1.6, 0.8, -0.2])  # from an artery's knot to its bronchus's, in radii
 _GREAT_VESSELS = (
     (  # the aorta
-        (8, -22, 45, 14), (-10, -30, 85, 15), (-4, -24, 128, 14), (18, 8, 138, 12.5), (26, 46, 122, 12),
+        (10, -27, 45, 13), (-8, -30, 85, 15), (-4, -24, 128, 14), (18, 8, 138, 12.5), (26, 46, 122, 12),
         (25, 56, 70, 11.5), (20, 64, 0, 11), (12, 64, -80, 10), (10, 60, -180, 9), (8, 58, -290, 8),
     ),
     ((-4, -16, 128, 6), (-16, -10, 165, 5), (-24, -4, 190, 4), (-24, -4, 245, 4)),  # the carotid arteries
     ((10, -4, 134, 5), (18, -4, 170, 4), (24, -4, 195, 4), (24, -4, 245, 4)),
-    ((22, -44, 48, 12), (26, -34, 84, 12), (24, -8, 90, 10), _LEFT_HILUM),  # the pulmonary arteries
+    ((20, -42, 44, 12), (21, -30, 84, 12), (24, -8, 90, 10), _LEFT_HILUM),  # the pulmonary arteries
     ((24, -16, 86, 9), (4, 2, 80, 9), _RIGHT_HILUM),
     ((4, 4, 44, 8), _RIGHT_VEIN),  # the pulmonary veins
     ((10, 6, 44, 8), _LEFT_VEIN),
-    ((-18, -20, 35, 10), (-32, -18, 85, 9), (-28, -16, 140, 8), (-42, -14, 180, 6), (-38, -8, 245, 6)),  # venae cavae
-    ((-14, -12, 12, 11), (-20, 26, -18, 11), (-22, 42, -80, 10), (-20, 52, -170, 10), (-16, 54, -290, 9)),
+    ((-18, -20, 35, 10), (-27, -12, 85, 9), (-21, -8, 140, 8), (-34, -14, 185, 6), (-38, -8, 245, 6)),  # venae cavae
+    ((-14, -12, 10, 11), (-18, 16, -20, 11), (-22, 42, -80, 10), (-20, 52, -170, 10), (-16, 54, -290, 9)),
     ((80, 34, -78, 3.5), (40, 28, -125, 4), (-12, 10, -124, 6), _PORTAL_VEIN),  # the splenic and portal veins
     ((-20, 50, -160, 4), (-56, 42, -172, 3.5)),  # the renal veins
     ((-20, 48, -155, 4), (10, 32, -152, 4), (60, 42, -156, 3.5)),
@@ -73,7 +73,7 @@ def make_patient(seed: int) -> Patient:
         return grow_tree(root, random.choice(organ, tips, replace=False) + random.uniform(-2, 2, (tips, 3)), random)
 
     arteries = tree(_RIGHT_HILUM, right, 1024), tree(_LEFT_HILUM, left, 1024)
-    veins = tree(_RIGHT_VEIN, right, 512) + tree(_LEFT_VEIN, left, 512)
+    veins = tree(_RIGHT_VEIN, right, 1024) + tree(_LEFT_VEIN, left, 1024)
     hepatic = tree(_HEPATIC_VEIN, liver, 128) + tree(_PORTAL_VEIN, liver, 256)
     vessels = np.vstack(
         [
@@ -81,6 +81,7 @@ def make_patient(seed: int) -> Patient:
             as_tubes(np.vstack(hepatic), anatomy.LIVER_VESSEL),
             *(as_tubes(course(*knots), anatomy.BLOOD) for knots in _GREAT_VESSELS),
             as_tubes(course(*_COLON), anatomy.BOWEL),
+            as_tubes(course(*_GALLBLADDER), anatomy.FLUID),
         ]
     )
     lesions = np.array([[(*centre, anatomy.LUNG_LESION_RADIUS)] * 2 for centre in anatomy.LUNG_LESION_CENTRES])
@@ -118,7 +119,6 @@ def _gut(random: np.random.Generator) -> Array:
             as_tubes(course(*_OESOPHAGUS), anatomy.MUSCLE),
             as_tubes(course(*_STOMACH), anatomy.CHYME, anatomy.BOWEL, 0.22),
             as_tubes(course(*_PANCREAS), anatomy.PANCREAS),
-            as_tubes(course(*_GALLBLADDER), anatomy.FLUID),
             as_tubes(small, anatomy.CHYME, anatomy.BOWEL, 0.35),
             colon,
         ]
