@@ -1,14 +1,30 @@
 """The kernel that draws the phantom in any state, on any grid and in any contrast."""
 
+import numpy as np
+
 from ..core.grid import Array
 from ..core.kernels.interpolation import lerp, transform
-from ..core.kernels.jit import kernel
+from ..core.kernels.jit import inlined, kernel
 from .anatomy import AIR, LIVER_VESSEL, LUNG_VESSEL, paint
 from .kinematics import rest
 from .mottle import mottle_at
 from .organs import abdomen, below_diaphragm, chest
 from .tubes import LUMEN, WALL, WALL_SHARE, filled_share, from_axis, tube_near
-from .wall import wall, wall_depths
+from .wall import below_skin, outside_cavity, wall
+
+
+@inlined
+def _locate_row(to_point: Array, j: int, k: int, offset: Array, state: Array, found: Array) -> None:
+    """Find each sample's x, y and z at rest, and how far it lies outside the cavity and under the skin.
+
+    These are long chains of arithmetic. In loops of their own, the processor works on several samples at once.
+    """
+    for i in range(found.shape[1]):
+        x, y, z = transform(to_point, i, j, k)
+        found[0, i], found[1, i], found[2, i] = rest(x + offset[0], y + offset[1], z + offset[2], state, 4)
+    for i in range(found.shape[1]):
+        point = found[0, i], found[1, i], found[2, i]
+        found[3, i], found[4, i] = outside_cavity(point), below_skin(point)
 
 
 @kernel
@@ -29,14 +45,16 @@ def draw(
     result: Array,
 ) -> None:
     """Fill rows of `result` with the mean over `offsets` (mm) from each voxel. `grain` scales the mottle."""
+    found = np.empty((len(offsets), 5, result.shape[2]))
     for row in range(start, stop):
         k, j = divmod(row, result.shape[1])
+        for n in range(len(offsets)):
+            _locate_row(to_point, j, k, offsets[n], state, found[n])
         for i in range(result.shape[2]):
-            x, y, z = transform(to_point, i, j, k)
             total = 0.0
             for n in range(len(offsets)):
-                point = rest(x + offsets[n, 0], y + offsets[n, 1], z + offsets[n, 2], state, 4)
-                outside, under_skin = wall_depths(point)
+                point = found[n, 0, i], found[n, 1, i], found[n, 2, i]
+                outside, under_skin = found[n, 3, i], found[n, 4, i]
                 if under_skin < -0.5 * edge:
                     total += table[AIR]
                     continue

@@ -24,14 +24,20 @@ def _beyond(x: float, y: float, half_width: float, half_depth: float) -> float:
 
 
 @inlined
-def wall_depths(point: Triple) -> tuple[float, float]:
-    """How far a point lies outside the cavity, and under the skin. The shoulders keep the trunk wide."""
+def outside_cavity(point: Triple) -> float:
+    """How far a point lies outside the cavity."""
+    half_width, half_depth = cavity_radii(point[2])
+    return _beyond(point[0], point[1], half_width, half_depth)
+
+
+@inlined
+def below_skin(point: Triple) -> float:
+    """How far a point lies under the skin. The shoulders keep the trunk wide."""
     x, y, z = point
     half_width, half_depth = cavity_radii(z)
     front = half_depth + 25
     trunk = half_width + 26 + 0.0011 * min(max(z - 10, 0.0), 230.0) ** 2
-    under_skin = -_beyond(x, y - 0.5 * (_SKIN_OF_BACK - front), trunk, 0.5 * (_SKIN_OF_BACK + front))
-    return _beyond(x, y, half_width, half_depth), under_skin
+    return -_beyond(x, y - 0.5 * (_SKIN_OF_BACK - front), trunk, 0.5 * (_SKIN_OF_BACK + front))
 
 
 @inlined
@@ -61,7 +67,7 @@ def _muscles(point: Triple, outside: float, under_skin: float, mottle: float, ta
 
 @inlined
 def wall(point: Triple, outside: float, under_skin: float, mottle: float, table: Array, edge: float) -> float:
-    """The wall's value at a point, given its `wall_depths`."""
+    """The wall's value at a point, given how far it lies outside the cavity and under the skin."""
     x, y, z = point
     side = abs(x)
     shade = _muscles(point, outside, under_skin, mottle, table, edge)
