@@ -19,6 +19,7 @@ from .engine import Registration
 from .region import around_body
 from .rigid_shift import rigid_shift
 from .scores import Match, Scorer, Shrunk
+from .settings import Settings
 
 _THUMBNAIL_SPACING = 12.0  # mm
 _NO_MATCH, _POOR_MATCH = 0.55, 0.8  # scores; a poor match passes only if a part of the patient has stayed in place
@@ -28,7 +29,8 @@ _CROP = 0.95  # of the view, that the body fills
 _GOOD_MATCH = 0.96
 _LOOKS_MIRRORED = 0.03  # rise in the thumbnails' correlation, at which even a good match is tried mirrored
 _BETTER_MIRRORED = 0.025  # rise in the score
-_OTHER_DETAIL, _SAME_DETAIL = 0.15, 0.05  # shares of unrelated detail
+_OTHER_DETAIL, _SAME_DETAIL = 0.1, 0.03  # shares of unrelated detail
+_USUAL, _FREE_WALL = Settings(), Settings(anchor=(0, 0), drag_cost=0)
 
 
 def refuse_bad_frames(
@@ -78,6 +80,7 @@ class _Inquiry:
         return bool(
             self._misfit(match, _SHIFTED)
             or self._likely_mirror(first, second, match)
+            or _wall_may_be_held(match)
             or self._likely_shift(first, second, match)
         )
 
@@ -109,6 +112,8 @@ class _Inquiry:
             report(self._progress, 0, "Checking the frames")
             frame, body = self._frames[second], around_body(self._frames[first].voxels, self._grid)
             match, cropped = self._match(first, frame), body[0].mean() > _CROP
+            if _wall_may_be_held(match):
+                match = max(match, self._match(first, frame, settings=_FREE_WALL), key=lambda each: each.score)
             if not cropped and (steps := self._likely_shift(first, second, match)):
                 match = max(match, self._match(first, frame, steps), key=lambda each: each.score)
             fault = self._misfit(match, _SHIFTED_IN_CROP if cropped else _SHIFTED)
@@ -119,11 +124,13 @@ class _Inquiry:
             self._faults[first, second] = fault
         return self._faults[first, second]
 
-    def _match(self, first: int, frame: Shrunk, steps: tuple[int, ...] = (0, 0, 0)) -> Match:
+    def _match(
+        self, first: int, frame: Shrunk, steps: tuple[int, ...] = (0, 0, 0), settings: Settings = _USUAL
+    ) -> Match:
         """Register the frame, starting from a shift of `steps` voxels along [k, j, i]."""
         reference = self._frames[first]
         body = around_body(reference.voxels, self._grid)
-        registration = Registration(reference.voxels, self._grid, body)
+        registration = Registration(reference.voxels, self._grid, body, settings)
         field = registration.fit(scipy.ndimage.shift(frame.voxels, np.negative(steps), order=0, mode="nearest"))
         field += self._in_mm(steps)
         return Scorer(reference, self._grid, body).match(frame, field, registration.nodes)
@@ -165,6 +172,11 @@ class _Inquiry:
             first, second = sorted(matches, key=lambda index: matches[index].unrelated)[-2:]
             usual = self._match(first, self._frames[second]).unrelated
         return usual < _SAME_DETAIL
+
+
+def _wall_may_be_held(match: Match) -> bool:
+    """Registration expects the wall to stay. If nothing did, and the match is not good, that may hide a shift."""
+    return match.wall_shift is not None and match.least_motion > _IN_PLACE[0] and match.score < _GOOD_MATCH
 
 
 def _unit(voxels: Array) -> Array:

@@ -8,7 +8,6 @@ leaves to a perfect match. With the weight w = (s v s' v')^(1/4), the score is s
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from ..core.body import find_body
 from ..core.grid import Array, Grid
@@ -16,18 +15,21 @@ from ..core.images import thinned
 from ..core.kernels.filters import shrink, smooth
 from ..core.kernels.warping import resample, sample, warp
 from .blank_slices import without_blank_slices
+from .wall import depth_under_skin
 
 _SPACINGS = np.arange(3.5, 12, 0.5)  # mm; the finest that stays within the budget is used
 _VOXEL_BUDGET = 250_000
 _MEAN_BLUR, _WINDOW_BLUR = 7.0, 10.0  # Gaussian sigmas in mm
 _WINDOW_SPACING = 12.0  # mm
-_CLEAR = 0.7  # share of signal at which a window has clear detail
-_UNRELATED = 0.4  # correlation, of either sign
+_CLEAR = 0.5  # share of signal at which a window has clear detail
+_UNRELATED = 0.5  # of the correlation that noise leaves possible, of either sign
+_FAINTEST = 25  # per cent of the windows beneath the wall
 _STILLEST = 15  # per cent of the anatomy
 _WALL_DEPTH = 25.0  # mm under the skin
 _FEWEST_IN_WALL = 10  # windows
 _WALL_LEADS = 0.7  # of the farthest motion; in a breath, the organs move much farther than the wall
 _AS_STRONG = 2.0  # ratio of variances; contrast agent or another dose changes them by more
+_MOSTLY = 0.6  # of the windows; if fewer are as strong in both, the contrast has changed, and detail says nothing
 _FEWEST = 100  # windows
 _ONLY_NOISE = 0.6  # of a shrunk frame's variance
 _NOISE_SAMPLES = 5000
@@ -94,11 +96,15 @@ class Scorer:
         slopes = (self._in_windows(np.gradient(self._detail, axis=2 - axis) ** 2) for axis in self._axes)
         self._edges = [slope >= np.median(slope) for slope in slopes]
         upright = int(np.argmax(np.abs(grid.axes[2])))
+        depth = resample(*depth_under_skin(*find_body(reference.voxels, grid)), self._windows)[self._inside]
+        self._beneath = beneath = depth > _WALL_DEPTH
+        self._faint = beneath & (
+            self._variance <= np.percentile(self._variance[beneath] if beneath.any() else 0, _FAINTEST)
+        )
         self._wall = self._level_edges = np.zeros(len(self._points), bool)
         if upright in self._axes:
             self._level_edges = self._edges[self._axes.index(upright)]
-            wall = resample(*_body_wall(reference.voxels, grid, upright), self._windows)[self._inside] >= 0.5
-            self._wall = wall & self._level_edges
+            self._wall = (depth > 0) & ~beneath & self._level_edges
 
     def match(self, frame: Shrunk, field: Array, nodes: Grid) -> Match:
         """Compare a frame with the reference, given its field."""
@@ -108,17 +114,17 @@ class Scorer:
         moves = sample(field, nodes, self._points)
         seen, possible = self.grid.contains(self._points + moves), np.sqrt(signal * self._signal)
         weights = np.sqrt(possible * np.sqrt(variance * self._variance)) * seen
-        clear = seen & (np.minimum(signal, self._signal) > _CLEAR)
-        clear &= np.abs(np.log(variance / self._variance)) < np.log(_AS_STRONG)
+        as_strong = np.abs(np.log(variance / self._variance)) < np.log(_AS_STRONG)
+        faint = self._faint & seen & as_strong & (np.minimum(signal, self._signal) > _CLEAR)
+        faint &= np.sum(as_strong & self._beneath) > _MOSTLY * self._beneath.sum()
         detailed = self._variance >= np.median(self._variance)
-        faint = clear & ~detailed
         along = np.abs(moves @ self.grid.axes[:, self._axes]).T
         shift = [np.percentile(each[edges], _STILLEST) for each, edges in zip(along, self._edges, strict=True)]
         lengths = np.linalg.norm(moves, axis=-1)
         score = float(weights @ correlation / (weights @ possible + 1e-30))
         return Match(
             0.0 if frame.is_noise or self.reference.is_noise else score,
-            int(np.sum(faint & (np.abs(correlation) < _UNRELATED))) / max(int(faint.sum()), _FEWEST),
+            int(np.sum(faint & (np.abs(correlation) < _UNRELATED * possible))) / max(int(faint.sum()), _FEWEST),
             float(np.percentile(lengths[detailed], _STILLEST)),
             float(np.linalg.norm(shift)),
             self._wall_shift(lengths),
@@ -139,14 +145,6 @@ class Scorer:
     def _variance_and_signal(self, detail: Array, noise: float) -> tuple[Array, Array]:
         variance = self._in_windows(detail * detail) + 1e-30
         return variance, np.maximum(1 - noise / variance, _LEAST_SHARE)
-
-
-def _body_wall(voxels: Array, grid: Grid, upright: int) -> tuple[Array, Grid]:
-    """The body next to air that runs the view's whole height. Lung that the view cuts open ends at the diaphragm."""
-    body, coarse = find_body(voxels, grid)
-    outline = body.any(axis=2 - upright, keepdims=True)
-    reach = np.where(np.arange(3) == grid.plane_axis, 0, np.round(_WALL_DEPTH / np.array(coarse.spacing))).astype(int)
-    return (body & scipy.ndimage.maximum_filter(~outline, 2 * reach[::-1] + 1)).astype(np.float32), coarse
 
 
 def _squares_at(points: Array, grid: Grid) -> Array:

@@ -26,7 +26,6 @@ SPOILERS = {
     "noise": lambda voxels: RANDOM.random(voxels.shape),
     "shifted up": lambda voxels: scipy.ndimage.shift(voxels, (12, 0, 0), order=0),
     "shifted aside": lambda voxels: np.roll(voxels, 6, axis=2),
-    "another patient": lambda _: array(rmm.Phantom(SMALL, seed=4).image(1)),
 }
 
 
@@ -40,6 +39,14 @@ def good():
 def test_a_bad_frame_is_refused_by_its_number_also_as_the_reference(good, kind, reference):
     with pytest.raises(rmm.RespMotionError, match=r"^Frame 2 .*--leave-out 2, leave_out=\[2\].*without\(\[2\]\)"):
         rmm.register([*good[:2], changed(good[2], SPOILERS[kind])], reference)
+
+
+@pytest.mark.parametrize("reference", [0, 2])
+@pytest.mark.parametrize(("size", "contrast"), [(SMALL, "ct"), ((150, 49, 166), "mri")])
+def test_a_patient_with_the_same_bones_and_other_vessels_is_refused(size, contrast, reference):
+    frames = [rmm.Phantom(size, seed=seed).image(time, contrast=contrast) for seed, time in ((0, 0), (0, 2), (4, 1))]
+    with pytest.raises(rmm.RespMotionError, match=r"^Frame 2 .*other fine detail.*--leave-out 2"):
+        rmm.register(frames, reference)
 
 
 def raised(image, mm):
