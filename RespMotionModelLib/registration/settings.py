@@ -38,7 +38,7 @@ class Settings:
     outlier: float = 2.3  # residual at which a voxel's weight is halved
 
     # The regularisation of the field's slopes
-    stiffness: tuple[float, float] = (0.34, -0.15)
+    stiffness: tuple[float, float] = (0.29, -0.15)
     smooth_slope: float = 0.08  # below this the penalty is quadratic
     sliding_slope: float = 0.19  # above this it grows only as a logarithm
     coupling: float = 0.2  # how much a steep slope along one axis frees the others
@@ -49,8 +49,8 @@ class Settings:
     steepest_in_mean: float = 0.24  # steeper slopes are slides, and stay out of the mean
 
     # The body wall and the lungs' rim
-    wall_depth: float = 32.0  # above it, no mean slope goes free
-    anchor: tuple[float, float] = (1e-4, 1.5)  # mm^-2; holds the skin from head to foot
+    wall_depth: float = 38.0  # above it, no mean slope goes free
+    anchor: tuple[float, float] = (5e-5, 1.5)  # mm^-2; holds the skin from head to foot
     anchor_depth: tuple[float, float] = (10.0, 20.0)  # between these, the anchor fades
     drag_cost: float = 0.3  # mismatch that a candidate pays for dragging the skin
     drag_depth: float = 30.0  # where that cost has faded

@@ -11,6 +11,7 @@ from ..core.kernels.filters import shrink
 from ..core.kernels.warping import resample
 from .settings import Settings, at_level
 
+_DIAGONAL = (0, 3, 5)  # where the terms hold the Hessian's kk, jj and ii
 _FAR = 1000.0  # mm; the depth where no skin is in view
 _TALL = 3  # times their width, the height of the voxels that hold the depth
 _SHARE = 10  # per cent of the body that may lag behind a shift of the whole
@@ -50,8 +51,7 @@ class Wall:
         self.up = upright_axis(nodes)
         self.beneath = _ramp(self.depth, settings.wall_depth - 5, settings.wall_depth + 5).ravel()
         """0 in the wall and 1 beneath it, for each node."""
-        self._anchor = np.float32(at_level(settings.anchor, spacing)) * counted
-        self._anchor *= 1 - _ramp(self.depth, *settings.anchor_depth)
+        self._anchor = np.float32(at_level(settings.anchor, spacing)) * (1 - _ramp(self.depth, *settings.anchor_depth))
         self._drag_cost = np.float32(settings.drag_cost) * (1 - _ramp(self.depth, 0, settings.drag_depth))
         in_body = np.flatnonzero(counted & (self.depth > 0))
         self._samples = in_body[:: len(in_body) // _SHIFT_SAMPLES + 1]
@@ -68,10 +68,15 @@ class Wall:
         return float(np.ptp(np.sort(values)[len(values) // 20 : -(len(values) // 20 + 1)])) if len(values) > 20 else 0.0
 
     def anchor(self, field: Array, terms: Array, *, hessian: bool) -> None:
-        """Add to the data terms a weak spring, from the skin's head-foot displacement to the body's shift."""
+        """Add to the data terms a weak spring, from the skin's head-foot displacement to the body's shift.
+
+        It acts only where something is matched, and so leaves extrapolation alone.
+        """
+        across = next(entry for axis, entry in enumerate(_DIAGONAL) if axis != self.up and axis > 0)
+        spring = self._anchor * (terms[:, across] > 0)
         if hessian:
-            terms[:, (0, 3, 5)[self.up]] += self._anchor
-        terms[:, 6 + self.up] += self._anchor * (field[self.up] - np.float32(self.shift(field)))
+            terms[:, _DIAGONAL[self.up]] += spring
+        terms[:, 6 + self.up] += spring * (field[self.up] - np.float32(self.shift(field)))
 
     def undragged(self, field: Array) -> Array:
         """The field with the body's shift as its head-foot displacement everywhere."""

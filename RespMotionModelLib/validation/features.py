@@ -15,7 +15,8 @@ from ..core.kernels.filters import Taps, apply_taps, smooth
 _PATCH = 9.0  # mm from a patch's centre to its side
 _LEAST_PATCH = {2: 4, 3: 2}  # that in voxels, in a plane and in a volume
 _SEARCH = (20.0, 40.0)  # mm each way: across the body, and from head to foot
-_MOST_FEATURES = 600
+_MOST_FEATURES, _FEW_PEAKS = 600, 24
+_ROUND = 0.7  # least ratio of the tensor's harmonic mean to its mean, in a patch that cannot slide along an edge
 _CLOSEST = 5.0  # mm; the smallest cell that holds one feature
 _FLOOR = 0.01  # of the intensity range; the least SD that a patch is taken to have
 _LEAST_NCC = 0.6
@@ -85,6 +86,12 @@ class Features:
         usable = region & within & (strength > 0)
         peaks = np.argwhere(usable & (strength == scipy.ndimage.maximum_filter(strength, 1 + 2 * self._free)))
         peaks = peaks[np.argsort(-strength[tuple(peaks.T)], kind="stable")]
+        if len(peaks) < _FEW_PEAKS:  # as in a small view with a strong edge; each cell without one adds its best
+            trace = sum(tensor[a, a] for a in range(len(axes)))
+            rest = np.argwhere(usable & (strength * len(axes) ** 2 > _ROUND * trace))
+            ranked = np.vstack([peaks, rest[np.argsort(-strength[tuple(rest.T)], kind="stable")]])
+            cells = np.where(self._free, ranked * self._steps // (1.5 * _PATCH), ranked)
+            peaks = ranked[np.union1d(np.arange(len(peaks)), np.unique(cells, axis=0, return_index=True)[1])]
         side = _CLOSEST
         while True:
             cells = np.where(self._free, peaks * self._steps // side, peaks)

@@ -57,10 +57,13 @@ def share_in_mri(voxels: Array, grid: Grid) -> Array:
     calm = np.exp(blurred(np.log(np.maximum(levels, 0) + _LOG_FLOOR), grid, _CALM_BLUR)) - _LOG_FLOOR
     tissue = calm > _TISSUE
     interior = _under_skin(tissue, grid)
-    dark = dark_regions((blurred(calm < _DARK, grid, VESSEL_BLUR) > CORE) & interior, tissue, grid)[0]
+    wide = (blurred(calm < _DARK, grid, VESSEL_BLUR) > CORE) & interior
+    dark = dark_regions(wide, tissue, grid)[0]
     depth = blurred(_grown(dark, calm, faint, interior, grid), grid, TISSUE_BLUR)
 
     sure, bright = depth > _SURE, blurred(calm > _BRIGHTEST_LUNG, grid, VESSEL_BLUR) > CORE
+    if grid.plane_axis is not None:
+        sure |= _cut_off(wide & (depth < 0.5), depth, grid)
     wall = touching(bright | ~interior, ~interior, grid) | (depth < _FAR)
     share = share_inside(np.log(calm + _LOG_FLOOR), sure, wall & ~sure, grid, _EDGE_SLOPE)
     mask = filled(share > 0.5, grid, _LARGEST_HOLE)
@@ -140,6 +143,13 @@ def _grown(dark: Array, levels: Array, faint: Array, interior: Array, grid: Grid
         )
         mask |= scipy.ndimage.grey_closing(mask, line) & possible
     return filled(mask, grid, _LARGEST_HOLE)
+
+
+def _cut_off(pockets: Array, depth: Array, grid: Grid) -> Array:
+    """The pockets of lung that a large vessel cuts off in a plane. Gas in the gut lies lower than the lungs' middle."""
+    heights = grid.points()[..., 2]
+    low = heights < np.average(heights, weights=depth)
+    return touching(pockets, depth > _FAR, grid) & ~touching(pockets, low, grid)
 
 
 def _require_trust(mask: Array, levels: Array, grid: Grid) -> None:

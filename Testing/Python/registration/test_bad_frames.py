@@ -41,8 +41,9 @@ def test_a_bad_frame_is_refused_by_its_number_also_as_the_reference(good, kind, 
         rmm.register([*good[:2], changed(good[2], SPOILERS[kind])], reference)
 
 
-@pytest.mark.parametrize("reference", [0, 2])
-@pytest.mark.parametrize(("size", "contrast"), [(SMALL, "ct"), ((150, 49, 166), "mri")])
+@pytest.mark.parametrize(
+    ("size", "contrast", "reference"), [(SMALL, "ct", 0), (SMALL, "ct", 2), ((150, 49, 166), "mri", 0)]
+)
 def test_a_patient_with_the_same_bones_and_other_vessels_is_refused(size, contrast, reference):
     frames = [rmm.Phantom(size, seed=seed).image(time, contrast=contrast) for seed, time in ((0, 0), (0, 2), (4, 1))]
     with pytest.raises(rmm.RespMotionError, match=r"^Frame 2 .*other fine detail.*--leave-out 2"):

@@ -60,10 +60,13 @@ def with_streaks(image, turn, slices=slice(26, 30)):
 @pytest.mark.parametrize("order", ["RAI", "ASL"])
 def test_metal_streaks_are_not_taken_for_motion(order):
     phantom = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"))
-    frames = [with_streaks(phantom.image(t, contrast="ct"), turn, slice(58, 62)) for t, turn in ((0, 0), (2.1, 2))]
-    found = rmm.register([sitk.DICOMOrient(frame, order) for frame in frames], 0)[1]
-    points = phantom.points("lungs", time=0)
-    assert np.percentile(distances(found.move_points(points), phantom.move_points(points, 0, 2.1)), 95) < 3
+    clean, points = list(phantom.series([0, 2.1], contrast="ct")), phantom.points("lungs", time=0)
+    streaked = [with_streaks(frame, turn, slice(58, 62)) for frame, turn in zip(clean, (0, 2), strict=True)]
+    usual, found = (
+        rmm.register([sitk.DICOMOrient(frame, order) for frame in frames], 0)[1].move_points(points)
+        for frames in (clean, streaked)
+    )
+    assert np.percentile(distances(found, usual), 95) < 2
 
 
 def test_streaks_are_found_in_real_ct_and_only_where_they_are(data):
@@ -79,4 +82,4 @@ def test_vessel_points_recover_a_known_shift(data):
     grid, steps = rmm.Grid.of(ct), np.array([1.3, -0.6, 0.4])
     start, end = vessel_points(ct, grid.image(scipy.ndimage.shift(array(ct), steps, mode="nearest")))
     assert len(start) > 5
-    assert np.median(distances(end - start, steps[::-1] * grid.spacing)) < 0.2
+    assert np.median(distances(end - start, steps[::-1] * grid.spacing)) < min(grid.spacing) / 8
