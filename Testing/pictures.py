@@ -1,4 +1,7 @@
-"""Renew the manual's screenshots and the README's animation, in the desktop Slicer that `SLICER_EXECUTABLE` names."""
+"""Renew the manual's screenshots and the README's animation, in the desktop Slicer that `SLICER_EXECUTABLE` names.
+
+They go to docs/images, or to the folder that is given.
+"""
 
 import sys
 import tempfile
@@ -23,7 +26,7 @@ SHOTS = {
 }
 
 
-def main():
+def main(images=IMAGES):
     import qt
     import slicer
     from PIL import Image
@@ -44,11 +47,14 @@ def main():
     slicer.util.setApplicationLogoVisible(False)
     panel = slicer.util.getModuleWidget("RespMotionModel").panel
     scratch = tempfile.TemporaryDirectory(prefix="sample-")
-    dialogs.folder = lambda _: scratch.name
+    dialogs.folder, failures = lambda _: scratch.name, []
+    slicer.util.errorDisplay = lambda text, *_, **__: failures.append(text)  # a dialog would wait for a click
     for name, (task, buttons, item) in SHOTS.items():
         panel.open_task(task)
         for button in (f"load_sample:{task}", *buttons):
             panel.ui[button].click()
+        if failures:
+            raise RuntimeError(f"No picture of {name}: {failures[0]}")
         browser = slicer.modules.sequences.toolBar().activeBrowserNode()
         browser.SetPlaybackActive(False)
         if name == "tracking":
@@ -59,17 +65,17 @@ def main():
             palette = both.quantize(96, Image.Quantize.MAXCOVERAGE, kmeans=2)
             first, *others = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
             first.save(
-                IMAGES / "tracking.gif", save_all=True, append_images=others, duration=200, loop=0, optimize=True
+                Path(images, "tracking.gif"), save_all=True, append_images=others, duration=200, loop=0, optimize=True
             )
         if item is not None:
             browser.SetSelectedItemNumber(item)
-        grab(1280).save(IMAGES / f"{name}.jpg", quality=85, subsampling=0)
+        grab(1280).save(Path(images, f"{name}.jpg"), quality=85, subsampling=0)
 
 
 if __name__ == "__main__":
     sys.path.insert(0, str(HERE / "Python"))
     from desktop import run_in_slicer
 
-    status, output = run_in_slicer(__file__)
+    status, output = run_in_slicer(__file__, *(Path(each).resolve() for each in sys.argv[1:]))
     print(output)
     sys.exit(status)

@@ -83,7 +83,7 @@ class CheckingActions(Steps):
             {
                 "Check": [check.name for check in checks],
                 "Verdict": [check.verdict for check in checks],
-                "Worst frame": [f"{check.found:.2f}".replace("nan", "") for check in checks],
+                "Found": [f"{check.found:.2f}".replace("nan", "") for check in checks],
                 "Limit": [check.limit for check in checks],
                 "Note": [check.reason for check in checks],
             }

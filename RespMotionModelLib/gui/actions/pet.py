@@ -5,7 +5,7 @@ import numpy as np
 from ...core.grid import Grid
 from ...core.images import voxels_of
 from ...core.kernels.filters import smooth
-from ...mrml.nodes import PREFIX, Node
+from ...mrml.nodes import PREFIX, Node, unused_name
 from ...mrml.volumes import image_of
 from ...options import PetOptions
 from ...options.pet import GatedPetOptions
@@ -15,6 +15,7 @@ from .steps import Steps
 
 _AROUND_LESION = 180.0  # mm in the views
 _NEAR = 20.0  # mm
+_UNCORRECTED = "Uncorrected PET"
 
 
 class PetActions(Steps):
@@ -24,6 +25,7 @@ class PetActions(Steps):
             corrected = self._logic.correct_pet(frames, self._track(), **self._options(PetOptions))
             result, blurred = results[-1], self._uncorrected(frames)
             self._settings["corrected_pet"] = corrected
+        self._workspace.follow_settings()  # now, or a new track would put its first slice's light over the PET
         peak = self._show_gain(blurred, corrected)
         self._say(
             f"{len(result.used)} frames were corrected, and {len(result.left_out)} left out for the alarm. {peak}"
@@ -41,9 +43,10 @@ class PetActions(Steps):
         depths = {"Corrected for": result.depths, "Seen in the gate": result.seen_depths}
         self._screen.chart.draw(("Depth of breath", "Gate", "0 exhaled, 1 inhaled"), result.table()["gate"], depths)
         self._say(
-            f"{'They fit' if result.passed else 'THEY DO NOT FIT'}: {len(result.depths)} gates by {result.gating}, "
-            f"from {result.start:.0f}% after end-inhale, at r = {result.correlation:.2f} and {result.depth_scale:.0%} "
-            f"of the motion's depth. {peak}{' Attenuation has a map for each gate.' * bool(result.attenuation)}"
+            f"The {len(result.depths)} gates {'fit' if result.passed else 'DO NOT FIT'} the motion "
+            f"(r = {result.correlation:.2f}), as {result.gating} gates at {result.depth_scale:.0%} of its depth. "
+            f"Gate 0 starts {result.start:.0f}% of a breath after end-inhale. "
+            f"{peak}{' Attenuation has a map for each gate.' * bool(result.attenuation)}"
         )
 
     def export_pet(self) -> None:
@@ -55,7 +58,8 @@ class PetActions(Steps):
 
     def _uncorrected(self, frames: Node) -> Node:
         blurred = self._logic.combine_frames(frames)
-        blurred.SetAttribute(PREFIX + "Name", "Uncorrected PET")
+        blurred.SetName(unused_name(self._context.scene, _UNCORRECTED))
+        blurred.SetAttribute(PREFIX + "Name", _UNCORRECTED)
         return blurred
 
     def _show_gain(self, blurred: Node, corrected: Node, *, chart: bool = False) -> str:

@@ -44,7 +44,10 @@ class SynthesisActions(FitActions):
         elif self._settings["other_scan"] or self._settings["cine"]:
             raise RespMotionError("Another scan and a cine apply only to sorted phases. Click Sort and remodel.")
         else:
+            reports = self._report_folder()
             self.show_mean_breath()
+            if reports:
+                self._logic.write_fit_report(self._settings["model"], f"{reports}/fit.html")
 
     def sort_and_remodel(self) -> None:
         settings, report = self._settings, self._report_folder()
