@@ -15,7 +15,7 @@ from support import ROOT
 import RespMotionModelLib as rmm
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 TASK_SECTIONS = ["In Slicer", "On the command line", "In Python", "In Slicer's console", "When to trust it"]
 
 
@@ -99,6 +99,18 @@ def test_each_task_has_the_same_sections_and_a_picture_that_is_renewed():
         assert picture[1] in shots, task
 
 
+def test_the_other_example_files_are_made_by_names_that_exist():
+    for line in re.findall(r"^from .*$", "".join(blocks("phantom.md", "python")), re.MULTILINE):
+        exec(line, {})
+
+
+def test_every_picture_is_renewed_and_small():
+    script = runpy.run_path(str(ROOT / "Testing" / "pictures.py"))
+    renewed = {*(f"{name}.jpg" for name in script["SHOTS"]), *script["CHARTS"], "demo.png", "tracking.gif"}
+    assert {each.name for each in DOCS.glob("images/*")} == renewed
+    assert sum(each.stat().st_size for each in DOCS.glob("images/*")) < 2.5e6
+
+
 def test_the_reference_has_every_public_name():
     assert set(rmm.__all__) <= set(re.findall(r"`(\w+)`", (DOCS / "reference.md").read_text()))
 
@@ -126,4 +138,4 @@ def test_the_pages_that_the_code_names_exist():
 
 def test_every_page_and_picture_is_linked_to():
     linked = {(page.parent / path).resolve() for page in PAGES for path in re.findall(r"\]\(([^):#]+)", prose(page))}
-    assert {*DOCS.glob("*.md"), *DOCS.glob("images/*")} <= linked
+    assert {*DOCS.rglob("*.md"), *DOCS.glob("images/*")} <= linked

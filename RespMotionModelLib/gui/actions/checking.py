@@ -113,8 +113,7 @@ class CheckingActions(Steps):
         (_, before), *_, (name, after) = ((name, row["field_error_mm"]) for name, row in means.items())
         self._say(
             f"{summary(validation.checks)} On {len(frames)} frames that it had not learned from, "
-            f"'{_TECHNIQUES[name]}' was {after:.2f} mm from the "
-            f"registered motion, which was {before:.2f} mm. The table has each technique's means."
+            f"'{_TECHNIQUES[name]}' was {after:.2f} mm from the registration, against {before:.2f} mm uncorrected."
         )
 
     def _find_lungs(self, *, again: bool = False) -> None:

@@ -42,10 +42,11 @@ class PetActions(Steps):
         peak = self._show_gain(blurred, corrected, chart=True)
         depths = {"Corrected for": result.depths, "Seen in the gate": result.seen_depths}
         self._screen.chart.draw(("Depth of breath", "Gate", "0 exhaled, 1 inhaled"), result.table()["gate"], depths)
+        start = (result.start + 50) % 100 - 50
         self._say(
             f"The {len(result.depths)} gates {'fit' if result.passed else 'DO NOT FIT'} the motion "
             f"(r = {result.correlation:.2f}), as {result.gating} gates at {result.depth_scale:.0%} of its depth. "
-            f"Gate 0 starts {result.start:.0f}% of a breath after end-inhale. "
+            f"Gate 0 starts {abs(start):.0f}% of a breath {'before' if start < 0 else 'after'} end-inhale. "
             f"{peak}{' Attenuation has a map for each gate.' * bool(result.attenuation)}"
         )
 

@@ -19,7 +19,7 @@ from ...mrml.volumes import image_of
 from ...tracking.gating import Gate
 from .props import SHOWN, prop
 from .screen import Screen
-from .views import PLANES, nearest_plane
+from .views import PLANE_LABELS, PLANES, nearest_plane
 
 _GREEN, _YELLOW, _RED = (0.2, 1.0, 0.3), (1.0, 0.85, 0.2), (1.0, 0.2, 0.2)
 _WIDTH = 340.0  # mm in the views, at most
@@ -45,17 +45,17 @@ class TrackingDisplay:
         self.outline(target, aim, margin)
         if navigator is None:
             for letter, name in zip("ABC", PLANES if is_volume else [grid.plane_name], strict=False):
-                screen.views.show(letter, name.capitalize(), screen.stage.anatomy)
+                screen.views.show(letter, PLANE_LABELS[name], screen.stage.anatomy)
                 centre = self._centre() if is_volume else nearest_plane(grid, self._centre())
                 screen.views.aim(letter, grid, name, centre, _WIDTH)
             return
         screen.views.show("A", "Slice", navigator)
-        screen.views.show("B", "Prediction", screen.stage.anatomy)
+        screen.views.show("B", "Model", screen.stage.anatomy)
         plane = self._follow_plane(navigator)
         for letter, other in zip(
             "CD" * (grid.plane_axis is None), (each for each in PLANES if each != plane), strict=False
         ):
-            screen.views.show(letter, other.capitalize(), screen.stage.anatomy)
+            screen.views.show(letter, PLANE_LABELS[other], screen.stage.anatomy)
             screen.views.aim(letter, grid, other, self._centre(), _WIDTH)
 
     def outline(self, target: Node, aim: Mapping[str, Any], margin: float | None) -> None:

@@ -16,6 +16,8 @@ from ..layouts import use_layout, view_name, view_node
 from .props import SHOWN, prop
 
 PLANES: tuple[PlaneName, ...] = ("coronal", "sagittal", "axial")
+PLANE_LABELS = {"coronal": "Cor", "sagittal": "Sag", "axial": "Axial"}
+"""With three views in a row, Slicer cuts off a label of more than five letters."""
 
 
 class Views:
@@ -119,7 +121,7 @@ class Views:
         if through is None:  # the right lung, and not the spine
             through = grid.centre - [0.17 * np.ptp(grid.corners[:, 0]), 0, 0]
         if grid.plane_axis is None:
-            cuts = [(plane.capitalize(), plane, np.asarray(through)) for plane in PLANES]
+            cuts = [(PLANE_LABELS[plane], plane, np.asarray(through)) for plane in PLANES]
         else:
             cuts = [(grid.plane_name.capitalize(), grid.plane_name, point) for point in plane_centres(grid)[:2]]
         self.arrange((("A/P", "AB/PP", "ABC/PPP") if chart else ("A", "AB", "AB/C"))[len(cuts) - 1])
