@@ -133,7 +133,8 @@ class Values:
         for option in self._options:
             holder = field_for(option)
             page.add_setting(name_of(option), holder, option)
-            form.addRow(f"{option.key.replace('_', ' ').capitalize()}:", holder.widget)
+            unit = f" ({option.unit})" if option.unit and holder.widget.className() == "QLineEdit" else ""
+            form.addRow(f"{option.key.replace('_', ' ').capitalize()}{unit}:", holder.widget)
 
 
 @dataclass(frozen=True)

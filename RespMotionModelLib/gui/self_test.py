@@ -42,14 +42,17 @@ def tracking(panel: Panel) -> None:
     settings["moved"] = lesion = add_node(panel.scene, "vtkMRMLMarkupsFiducialNode", "Lesion")
     lesion.AddControlPoint(*phantom.lesion(_reference_time(panel)) * FLIP[:3])
     click(panel, "attach")
-    browser, applicable = browser_of(settings["slices"]), columns_of(settings["track"])["applicable"]
+    browser, track = browser_of(settings["slices"]), columns_of(settings["track"])
     browser.SetPlaybackActive(False)
     for row in (3, 10, 20):
         browser.SetSelectedItemNumber(row)
         shown = np.array(lesion.GetNthControlPointPositionWorld(0)) * FLIP[:3]
         assert np.linalg.norm(shown - phantom.lesion(CALM_TIMES[row])) < 2, "The lesion does not follow the track."
-    assert applicable[: len(CALM_TIMES)].all()
-    assert not applicable.all()
+    assert track["applicable"][: len(CALM_TIMES)].all()
+    assert not track["applicable"].all()
+    found = np.transpose([track[f"target_{axis}"][: len(CALM_TIMES)] for axis in "lps"])
+    error = np.linalg.norm(found - [phantom.lesion(time) for time in CALM_TIMES], axis=1).mean()
+    assert error < 2, f"The track's target is {error:.1f} mm from the lesion."
 
 
 def synthesis(panel: Panel) -> None:

@@ -11,6 +11,7 @@ from ...mrml.nodes import PREFIX, Node
 from ...mrml.volumes import series_of
 from ...options import ModelOptions
 from .. import dialogs
+from ..display.views import well_inside
 from .modelling import ModelActions
 
 _MOST_NAMED = 8
@@ -28,17 +29,15 @@ class FitActions(ModelActions):
         assert fit is not None
         self._stage_model(node, chart=True)
         self._chart_weights(node, fit)
-        self._say(
-            f"Held-out slices differ by {fit.corrected:.3g} RMS from the model, and by {fit.uncorrected:.3g} from a "
-            f"still volume. Unexplained frames: {_named(fit.unexplained)}. Unsettled: {_named(fit.unsettled)}."
-        )
+        self._say(_quality(fit))
 
     def show_mean_breath(self) -> None:
         with self._replacing("mean breath", self._settings["images"]):
             model = self._fitted_model()
             self._settings["exported"] = self._logic.model_phases(model, self._settings["phases"])
         self._play_volumes(model)
-        self._say(f"These are {self._settings['phases']} phases of the mean breath. Phase 0 is end-inhale.")
+        text = f"These are {self._settings['phases']} phases of the mean breath, from end-inhale."
+        self._say(text if (fit := fit_of(model)) is None else f"{text} {_quality(fit)}")
 
     def show_breath(self) -> None:
         first, count = self._settings["first_frame"], self._settings["frame_count"]
@@ -53,7 +52,7 @@ class FitActions(ModelActions):
         self._context.require("matplotlib")
         path = dialogs.file_to_save("Save the report", "fit.html")
         self._logic.write_fit_report(self._fitted_model(), path)
-        self._say("The report is written.")
+        self._say(f"The report is in {path}.")
 
     def _fitted_model(self, *, again: bool = False) -> Node:
         """The chosen model, unless the images that are chosen, or their surrogate, are not those of its fit."""
@@ -80,7 +79,9 @@ class FitActions(ModelActions):
 
     def _play_volumes(self, model: Node) -> None:
         volumes, fit = self._settings["exported"], fit_of(model)
-        self._show_series(volumes, model_of(model).basis.busiest_point, chart=fit is not None)
+        self._show_series(
+            volumes, well_inside(series_of(volumes).grid, model_of(model).basis.busiest_point), chart=fit is not None
+        )
         if fit is not None:
             self._chart_weights(model, fit)
         self._screen.browse(volumes, playing=True)
@@ -91,6 +92,13 @@ class FitActions(ModelActions):
         order, dots = np.argsort(clock), ("Unexplained", clock[fit.unexplained], depth[fit.unexplained])
         titles = "The breathing that the slices show", "Frame" if fit.times is None else "Time (s)", "Weight (mm)"
         self._screen.chart.draw(titles, clock[order], {"Mode 1": depth[order]}, dots)
+
+
+def _quality(fit: SliceFit) -> str:
+    return (
+        f"Held-out slices differ by {fit.corrected:.3g} RMS from the model, and by {fit.uncorrected:.3g} from a "
+        f"still volume. Unexplained frames: {_named(fit.unexplained)}. Unsettled: {_named(fit.unsettled)}."
+    )
 
 
 def _named(frames: list[int]) -> str:

@@ -10,6 +10,7 @@ from ...mrml.transforms import motion_of
 from ...options import ModelOptions, PlaneOptions
 from .. import dialogs
 from ..display.registration import show_registration
+from ..display.views import well_inside
 from .steps import Steps
 
 
@@ -41,8 +42,9 @@ class ModelActions(Steps):
         self._show_model(self._settings["model"])
 
     def save_model(self) -> None:
-        self._logic.save_model(self._settings["model"], dialogs.file_to_save("Save the model", "model.npz"))
-        self._say("The model is saved.")
+        path = dialogs.file_to_save("Save the model", "model.npz")
+        self._logic.save_model(self._settings["model"], path)
+        self._say(f"The model is saved as {path}.")
 
     def find_plane(self) -> None:
         node, target = (
@@ -87,7 +89,6 @@ class ModelActions(Steps):
     def _stage_model(self, node: Node, through: Array | None = None, *, chart: bool = False) -> None:
         model, stage = model_of(node), self._screen.stage
         stage.use(node, lambda: model.reference)
-        self._views.show_planes(
-            stage.anatomy, stage.grid, model.basis.busiest_point if through is None else through, chart=chart
-        )
+        through = well_inside(stage.grid, model.basis.busiest_point) if through is None else through
+        self._views.show_planes(stage.anatomy, stage.grid, through, chart=chart)
         stage.move(model.deformation(np.zeros(model.mode_count)))

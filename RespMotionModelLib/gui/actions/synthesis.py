@@ -32,8 +32,8 @@ class SynthesisActions(FitActions):
         )
         self._screen.browse(self._settings["volumes"], playing=True)
         self._say(
-            f"Found {len(sorting.peaks)} breaths. Phase 0 is end-inhale, and {sorting.end_exhale} end-exhale. "
-            f"{len(sorting.empty_bins)} bins were empty, and took the nearest slice."
+            f"Found {len(sorting.peaks)} breaths. Phase 0 is end-inhale, and {sorting.end_exhale} end-exhale."
+            + f" {len(sorting.empty_bins)} bins were empty, and took the nearest slice." * bool(len(sorting.empty_bins))
             + f" Positions without clear breathing: {len(sorting.unclear_positions)}."
             * bool(len(sorting.unclear_positions))
         )

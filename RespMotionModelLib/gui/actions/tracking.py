@@ -39,8 +39,9 @@ class TrackActions(Steps):
         return f"{text}The alarm never sounded."
 
     def save_track(self) -> None:
-        self._logic.save_track(self._settings["track"], dialogs.file_to_save("Save the track", "track.csv"))
-        self._say("The track is saved.")
+        path = dialogs.file_to_save("Save the track", "track.csv")
+        self._logic.save_track(self._settings["track"], path)
+        self._say(f"The track is saved as {path}.")
 
     def outline_track(self) -> None:
         track = self._settings["track"]
@@ -54,7 +55,7 @@ class TrackActions(Steps):
         self._context.require("matplotlib")
         track, path = self._settings["track"], dialogs.file_to_save("Write the report", "tracking.html")
         self._logic.write_tracking_report(track, path, **aim_of(track))
-        self._say("The report is written.")
+        self._say(f"The report is in {path}.")
 
     def record_live(self) -> None:
         path = dialogs.file_to_save("Record the live run", "live.csv")

@@ -205,6 +205,12 @@ def nearest_plane(grid: Grid, point: ArrayLike) -> Array:
     return grid.points_at(indices)
 
 
+def well_inside(grid: Grid, point: ArrayLike) -> Array:
+    """The nearest point in the middle half of a grid. Tissue often moves most at the edge, or beyond it."""
+    last = np.array(grid.size) - 1
+    return grid.points_at(np.clip(grid.indices_at(point), 0.25 * last, 0.75 * last))
+
+
 def steady_window(volume: Node) -> None:
     """End automatic windowing, which makes playback flicker and costs a histogram for each frame."""
     volume.CreateDefaultDisplayNodes()
