@@ -32,8 +32,8 @@ class SynthesisActions(FitActions):
         )
         self._screen.browse(self._settings["volumes"], playing=True)
         self._say(
-            f"Found {len(sorting.peaks)} breaths. Phase 0 is end-inhale, and {sorting.end_exhale} end-exhale. "
-            f"{len(sorting.empty_bins)} bins were empty, and took the nearest slice."
+            f"Found {len(sorting.peaks)} breaths. Phase 0 is end-inhale, and {sorting.end_exhale} end-exhale."
+            + f" {len(sorting.empty_bins)} bins were empty, and took the nearest slice." * bool(len(sorting.empty_bins))
             + f" Positions without clear breathing: {len(sorting.unclear_positions)}."
             * bool(len(sorting.unclear_positions))
         )
@@ -44,7 +44,10 @@ class SynthesisActions(FitActions):
         elif self._settings["other_scan"] or self._settings["cine"]:
             raise RespMotionError("Another scan and a cine apply only to sorted phases. Click Sort and remodel.")
         else:
+            reports = self._report_folder()
             self.show_mean_breath()
+            if reports:
+                self._logic.write_fit_report(self._settings["model"], f"{reports}/fit.html")
 
     def sort_and_remodel(self) -> None:
         settings, report = self._settings, self._report_folder()
