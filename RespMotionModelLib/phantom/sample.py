@@ -77,7 +77,7 @@ def _ct(progress: Progress | None) -> Series:
 
 
 def _cine(progress: Progress | None) -> Series:
-    return multi_slice_cine(sample_phantom("irregular"), _CINE_GRID).loaded(progress)
+    return multi_slice_cine(Phantom(_SIZE, breathing=Breathing("irregular", duration=180)), _CINE_GRID).loaded(progress)
 
 
 def _sweeps(progress: Progress | None) -> Series:
