@@ -65,9 +65,11 @@ def learn_similarity(fit: Fit) -> None:
 
 def correlation(fit: Fit) -> float:
     """NCC between the slices and their prediction, over the pixels that were fitted."""
-    seen = np.concatenate([pixels.ravel() for pixels in fit.fine.pixels])
-    predicted = np.concatenate([(part.predicted - part.predicted.mean()).ravel() for part in fit.fine.terms])
-    return float(np.sum(seen * predicted) / (np.sqrt(np.sum(seen**2) * np.sum(predicted**2)) + 1e-30))
+    sums = np.zeros(3)
+    for seen, terms in zip(fit.fine.pixels, fit.fine.terms, strict=True):
+        predicted = terms.predicted - terms.predicted.sum() / seen.size
+        sums += [np.einsum("pt,pt", *pair) for pair in ((seen, predicted), (seen, seen), (predicted, predicted))]
+    return float(sums[0] / (math.sqrt(sums[1] * sums[2]) + 1e-30))
 
 
 def similarity(terms: Linearisation) -> float:
@@ -97,11 +99,10 @@ def _counted(weights: Array, known: Array) -> float:
 
 def _unexplained_motion(terms: Linearisation, neighbours: Array) -> float:
     """The RMS shift in mm that the tiles still ask for. Products of neighbours' shifts leave out their noise."""
-    first, second = terms.tiles[neighbours]
-    weights = np.sqrt(first[:, SHIFT_WEIGHT] * second[:, SHIFT_WEIGHT])
-    return float(
-        np.sqrt(max(weights @ np.sum(first[:, SHIFT] * second[:, SHIFT], axis=1), 0) / (weights.sum() + 1e-30))
-    )
+    first, second = terms.tiles.take(neighbours, axis=0)
+    products = first * second
+    weights = np.sqrt(products[:, SHIFT_WEIGHT])
+    return math.sqrt(max(sum((weights @ products)[SHIFT]), 0) / (weights.sum() + 1e-30))
 
 
 class PaperRule:

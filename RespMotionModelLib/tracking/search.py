@@ -1,6 +1,7 @@
 """Finding the patient again, when a slice fits worse than usual: at another depth, somewhere else, or mirrored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Search:
     def _elsewhere(self, problem: Problem, fit: Fit) -> Fit:
         view, voxels = problem.slices[0]
         layers = round(_FARTHEST_THROUGH / SLAB_STEP) * view.is_solid
-        drifts = [np.zeros(3), *(_likeliest_shift(view.coarse, voxels, layer) for layer in range(-layers, layers + 1))]
+        drifts = [np.zeros(3), *_likeliest_shifts(view.coarse, voxels, range(-layers, layers + 1))]
         (usual,) = self._basis.depths(np.zeros(1))
         found = self._best_of(problem, fit, [State(usual.weights, drift) for drift in drifts])
         if found is fit:
@@ -79,15 +80,17 @@ class Search:
         return False
 
 
-def _likeliest_shift(scale: Scale, voxels: Array, layer: int) -> Array:
-    """The drift, `layer` slabs through the plane, at which the slice's edges best cover those of the reference."""
-    slab = scale.slab(layer)
-    middle = len(slab.voxels) // 2
-    seen, known = _edges(scale.shrunk(voxels)[0]), _edges(slab.voxels[middle])
-    shape = len(seen) + len(known), seen.shape[1] + known.shape[1]
-    overlap = np.fft.irfft2(np.multiply(*(np.fft.rfft2(each, shape) for each in (seen, known[::-1, ::-1]))), shape)
-    row, column = np.subtract(np.unravel_index(np.argmax(overlap), overlap.shape), known.shape) + 1
-    return scale.pixels.points_at([column, row, 0]) - slab.grid.points_at([0, 0, middle])
+def _likeliest_shifts(scale: Scale, voxels: Array, layers: range) -> Iterator[Array]:
+    """The drift, for each number of slabs through the plane, at which the slice's edges best cover the reference's."""
+    seen = _edges(scale.shrunk(voxels)[0])
+    spectrum = cache(lambda shape: np.fft.rfft2(seen, shape))
+    for slab in map(scale.slab, layers):
+        middle = len(slab.voxels) // 2
+        known = _edges(slab.voxels[middle])
+        shape = tuple(np.add(seen.shape, known.shape) // 16 * 16 + 16)  # lengths with small factors are quick
+        overlap = np.fft.irfft2(spectrum(shape) * np.fft.rfft2(known[::-1, ::-1], shape), shape)
+        row, column = np.subtract(np.unravel_index(np.argmax(overlap), overlap.shape), known.shape) + 1
+        yield scale.pixels.points_at([column, row, 0]) - slab.grid.points_at([0, 0, middle])
 
 
 def _edges(pixels: Array) -> Array:

@@ -1,25 +1,26 @@
 """The Gauss-Newton fit of a state to one or more slices."""
 
+import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.grid import Array
 from .basis import Basis
-from .state import DRIFT, WEIGHTS, Gaussian, State
+from .drift import mean_with_significant_drift
+from .state import WEIGHTS, Gaussian, State
 from .tiles import FIT
-from .view import Linearisation, Scale, View
+from .view import Linearisation, Placement, Scale, View
 
 INDEPENDENCE = 0.15
 """Neighbouring tiles err alike, so each counts as this much of an independent one."""
 
 _COARSE = (4, 0.4)  # most steps, and the step in mm below which the fit has settled
-_FINE = (6, 0.08)
+_FINE = (6, 0.2)
+_NEAR = 1.5  # mm that a state may move before the field is inverted again
 _STRIDE = 1.2  # noise in the reference's gradients makes plain steps fall short
-_LEAST_DRIFT = 1.0  # mm
-_DRIFT_DEVIATIONS = 3.0
 
 
 class ScaleFit(NamedTuple):
@@ -78,33 +79,23 @@ def _descend(
     slices: list[tuple[Scale, Array]], basis: Basis, prior: Gaussian, state: State, steps: int, settled: float
 ) -> ScaleFit:
     """Gauss-Newton steps. Each takes the slices' likelihood as a Gaussian around the state so far."""
+    vector, placements = state.vector, list[Placement]()
     for _ in range(steps):
-        terms = [scale.linearised(pixels, state) for scale, pixels in slices]
-        hessian = INDEPENDENCE * np.add.reduce([each.hessian for each in terms])
-        gradient = _STRIDE * INDEPENDENCE * sum(each.gradient for each in terms)
-        likelihood = Gaussian(hessian, hessian @ state.vector + gradient)
+        if not placements or math.dist(vector, placements[0].vector) > _NEAR:
+            placements = [scale.placed(vector) for scale, _ in slices]
+        terms = [
+            scale.linearised(pixels, near, vector) for (scale, pixels), near in zip(slices, placements, strict=True)
+        ]
+        hessian = INDEPENDENCE * reduce(np.add, [each.hessian for each in terms])
+        gradient = _STRIDE * INDEPENDENCE * reduce(np.add, [each.gradient for each in terms])
+        likelihood = Gaussian(hessian, hessian @ vector + gradient)
         posterior = prior.times(likelihood)
-        previous, state = state, _mean_with_significant_drift(posterior)
+        previous, vector = vector, mean_with_significant_drift(*posterior)
         if basis.path is not None:
-            state = _nearest_on_path(state, posterior, basis.path)
-        if state.distance_to(previous) < settled:
+            vector = _nearest_on_path(State.of(vector), posterior, basis.path).vector
+        if math.dist(vector, previous) < settled:
             break
-    return ScaleFit(state, likelihood, [pixels for _, pixels in slices], terms)
-
-
-def _mean_with_significant_drift(posterior: Gaussian) -> State:
-    """The posterior's mean, less a drift that is small or that the slice hardly shows: that is an error of the fit.
-
-    A drift d of covariance C has the significance z = d' (_LEAST_DRIFT^2 I + _DRIFT_DEVIATIONS^2 C)^-1 d. The share
-    1 / (1 + z^2) of it is dropped, and the weights take their conditional mean for the drift that is left.
-    """
-    covariance = np.linalg.inv(posterior.information)
-    mean = covariance @ posterior.weighted_mean
-    drift, drift_covariance = mean[DRIFT], covariance[DRIFT, DRIFT]
-    threshold = _LEAST_DRIFT**2 * np.eye(3) + _DRIFT_DEVIATIONS**2 * drift_covariance
-    significance = drift @ np.linalg.solve(threshold, drift)
-    dropped = drift / (1 + significance**2)
-    return State.of(mean - covariance[:, DRIFT] @ np.linalg.solve(drift_covariance, dropped))
+    return ScaleFit(State.of(vector), likelihood, [pixels for _, pixels in slices], terms)
 
 
 def _nearest_on_path(state: State, posterior: Gaussian, path: Array) -> State:

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core.grid import Array, Grid
 from ..core.kernels.warping import sample
@@ -50,11 +49,10 @@ class Sighting(NamedTuple):
 
 
 class _Template(NamedTuple):
-    """A window's weights and its weighted, standardised values, flat; the prior of an arbitrary shift; and whether
-    it has a place of its own, as a plain edge does not."""
+    """The conjugate spectra of a window's weighted, standardised values and, twice, of its weights; the prior of an
+    arbitrary shift; and whether it has a place of its own, as a plain edge does not."""
 
-    weights: Array
-    values: Array
+    spectra: Array
     anywhere: Array = np.zeros(0)
     is_distinct: bool = False
 
@@ -90,6 +88,7 @@ class TargetFit:
         pixel = float(np.clip(reach / 14, *_PIXEL))
         half, margin = min(round(reach / pixel), 24), round(_FARTHEST / pixel)
         self._window, self._searched = pixel * _square(half), pixel * _square(half + margin)
+        self._padded = (len(self._searched) // 8 * 8 + 8,) * 2  # lengths with small factors are quick to transform
         self._finer = _cubic_upsampling(2 * margin + 1)
         self._steps = pixel * (np.arange(len(self._finer)) / _FINER - margin)
         self._templates = lru_cache(64)(self._make_templates)
@@ -105,11 +104,11 @@ class TargetFit:
             templates, middle = self._templates(plane, round(height - shift @ normal)), modelled + height * normal
             if not templates or not plane.contains(middle):
                 continue
-            windows = self._windows(sample(voxels, plane, middle + self._searched @ within.T))
-            found, error, correlation = self._posterior(templates[0], windows, shift @ within)
+            spectra = self._spectra(sample(voxels, plane, middle + self._searched @ within.T))
+            found, error, correlation = self._posterior(templates[0], spectra, shift @ within)
             sighted, lost = self._histories[plane].note(correlation, now)
             if not sighted:
-                found, error, correlation = self._posterior(templates[1], windows, shift @ within)
+                found, error, correlation = self._posterior(templates[1], spectra, shift @ within)
             if correlation >= _LEAST_SEEN:
                 shift = shift + within @ (found - shift @ within)
                 errors.append(error)
@@ -128,39 +127,43 @@ class TargetFit:
             return []
         layers = height + plane.spacing[2] * np.array([-1 / 3, 0, 1 / 3] if volume.plane_axis is None else [0])
         points = self._centre + self._searched @ axes[:, :2].T
-        windows = self._windows(
-            np.mean([sample(voxels, volume, points + layer * axes[:, 2]) for layer in layers], axis=0)
-        )
-        apart, templates = np.linalg.norm(self._window.reshape(-1, 1, 2) - shown, axis=-1).min(axis=1), []
+        pixels = np.mean([sample(voxels, volume, points + layer * axes[:, 2]) for layer in layers], axis=0)
+        margin = (len(pixels) - len(self._window)) // 2
+        spectra, window = self._spectra(pixels), pixels[margin:-margin, margin:-margin]
+        apart, templates = np.linalg.norm(self._window[:, :, None] - shown, axis=-1).min(axis=-1), []
         for rim in _RIMS:
-            weights = np.exp(-0.5 * (np.maximum(apart - rim, 0) / _FADE) ** 2, dtype=np.float32)
+            weights = np.exp(-0.5 * (np.maximum(apart - rim, 0) / _FADE) ** 2)
             weights /= weights.sum()
-            values = windows[len(windows) // 2] - weights @ windows[len(windows) // 2]
-            template = _Template(weights, weights * values / (np.sqrt(weights @ values**2) + np.float32(1e-30)))
-            alike = self._correlations(template, windows)
+            values = window - window[0, 0]  # so that a flat window is exactly 0
+            values = values - np.sum(weights * values)
+            values *= weights / (np.sqrt(np.sum(weights * values**2)) + 1e-30)
+            template = _Template(np.fft.rfft2([values, weights, weights], self._padded).conj())
+            alike = self._correlations(template, spectra)
             anywhere = self._bell(np.zeros(2), _PRIOR[2][1]) * np.exp(-_LOOK_ALIKE * _evidence(alike))
             beside = alike[np.hypot(self._steps, self._steps[:, None]) >= _AN_EDGE[0]]
             templates.append(template._replace(anywhere=anywhere, is_distinct=bool(beside.max() < _AN_EDGE[1])))
         return templates
 
-    def _windows(self, pixels: Array) -> Array:
-        """[shift, pixel of the window]."""
-        side = len(self._window)
-        return sliding_window_view(pixels - pixels.mean(), (side, side)).reshape(-1, side**2)
+    def _spectra(self, pixels: Array) -> Array:
+        """Those of the searched pixels, twice, and of their squares."""
+        centred = pixels.astype(float) - pixels[0, 0]
+        return np.fft.rfft2([centred, centred**2], self._padded)[[0, 0, 1]]
 
-    def _correlations(self, template: _Template, windows: Array) -> Array:
+    def _correlations(self, template: _Template, spectra: Array) -> Array:
         """[shift along j, shift along i], at the finer steps."""
-        variances = np.square(windows) @ template.weights - (windows @ template.weights) ** 2
-        coarse = windows @ template.values / np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.mean() + 1e-30)
-        return np.clip(self._finer @ coarse.reshape(self._finer.shape[1], -1) @ self._finer.T, -1, 1)
+        count = self._finer.shape[1]
+        products, means, squares = np.fft.irfft(np.fft.ifft(spectra * template.spectra, axis=1)[:, :count])[..., :count]
+        variances = np.maximum(squares - means**2, 0)
+        coarse = products / np.sqrt(variances + 1e-3 * variances.mean() + 1e-30)
+        return np.clip(self._finer @ coarse @ self._finer.T, -1, 1)
 
     def _bell(self, centre: Array, sigma: float) -> Array:
         along_i, along_j = np.exp(-0.5 * ((self._steps - centre[:, None]) / sigma) ** 2) / sigma
         return np.outer(along_j, along_i)
 
-    def _posterior(self, template: _Template, windows: Array, last: Array) -> tuple[Array, float, float]:
+    def _posterior(self, template: _Template, spectra: Array, last: Array) -> tuple[Array, float, float]:
         """The mean shift near the likeliest, the RMS distance of all others from it, and the correlation there."""
-        steps, correlations = self._steps, self._correlations(template, windows)
+        steps, correlations = self._steps, self._correlations(template, spectra)
         parts = self._bell(last, _PRIOR[0][1]), self._bell(np.zeros(2), _PRIOR[1][1]), template.anywhere
         evidence = _evidence(correlations)
         posterior = sum(share * part for (share, _), part in zip(_PRIOR, parts, strict=True)) * np.exp(evidence)

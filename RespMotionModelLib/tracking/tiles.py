@@ -22,7 +22,7 @@ from ..core.kernels.interpolation import (
     value,
     value_and_slope,
 )
-from ..core.kernels.jit import float32, inlined, int32, kernel, uint64
+from ..core.kernels.jit import float32, inlined, int32, int64, kernel, uint64
 
 SIDE = 5
 """Pixels along a tile's edge."""
@@ -37,21 +37,39 @@ _LOOSE = 3.0  # mm; the prior spread of the shift that a tile reports
 _PREDICTED, _SEEN = 3, 4  # after the gradient's L, P and S, in the rows of a tile's products
 
 
-@kernel
 def predict(slab: Array, to_slab: Array, sources: Array, tile_corners: Array) -> Array:
     """[gradient along L, P and S, then value; pixel; tile] of the reference, between the sources of the corners."""
-    count, flat, per_mm = len(tile_corners), slab.reshape(-1), to_slab.astype(np.float32)
-    corners, rows = corner_indices(to_slab, sources, tile_corners), np.empty((4, PIXELS, count), np.float32)
+    return predict_between(slab, to_slab, corner_indices(to_slab, sources, tile_corners))
+
+
+@kernel
+def predict_between(slab: Array, to_slab: Array, corners: Array) -> Array:
+    """As `predict`, from the `corner_indices`. The scattered reads have a loop of their own, so the rest vectorises."""
+    count, flat = corners.shape[2], slab.reshape(-1)
+    rows, cells = np.empty((4, PIXELS, count), np.float32), np.empty(8 * count, np.float32)
     offsets, fractions = np.empty(count, np.uint32), np.empty((3, count), np.float32)
-    fi, fj, fk = fractions[0], fractions[1], fractions[2]
+    fi, fj, fk, steps = fractions[0], fractions[1], fractions[2], (uint64(count), uint64(2 * count), uint64(4 * count))
     for pixel in range(PIXELS):
         cells_of_pixel(corners, pixel, slab.shape, offsets, fractions)
+        _gather(flat, cell_steps(slab.shape), offsets, cells)
         x, y, z, predicted = rows[0, pixel], rows[1, pixel], rows[2, pixel], rows[_PREDICTED, pixel]
         for tile in range(count):
-            cell = uint64(offsets[tile]), cell_steps(slab.shape), (fi[tile], fj[tile], fk[tile])
-            predicted[tile], (x[tile], y[tile], z[tile]) = value_and_slope(flat, cell, 0)
-        _to_patient_axes(per_mm, x, y, z)
+            cell = uint64(tile), steps, (fi[tile], fj[tile], fk[tile])
+            predicted[tile], (x[tile], y[tile], z[tile]) = value_and_slope(cells, cell, int64(0))
+        _to_patient_axes(to_slab, x, y, z)
     return rows
+
+
+@inlined
+def _gather(flat: Array, steps: tuple[int, int, int], offsets: Array, cells: Array) -> None:
+    """Copy the voxels of the cell at each offset to `cells`, which is [k, j, i, tile], flat."""
+    (di, dj, dk), count = steps, len(offsets)
+    for k in range(2):
+        plane, a = flat[uint64(k) * dk :], cells[4 * k * count :]
+        b, c, d = a[count:], a[2 * count :], a[3 * count :]
+        for tile in range(count):
+            at = uint64(offsets[tile])
+            a[tile], b[tile], c[tile], d[tile] = plane[at], plane[at + di], plane[at + dj], plane[at + dj + di]
 
 
 @kernel
@@ -85,9 +103,9 @@ def cells_of_pixel(corners: Array, pixel: int, shape: tuple[int, ...], offsets: 
 @inlined
 def _to_patient_axes(per_mm: Array, x: Array, y: Array, z: Array) -> None:
     """Turn slopes along i, j and k into slopes along L, P and S."""
-    a, b, c = per_mm[0, 0], per_mm[1, 0], per_mm[2, 0]
-    d, e, f = per_mm[0, 1], per_mm[1, 1], per_mm[2, 1]
-    g, h, m = per_mm[0, 2], per_mm[1, 2], per_mm[2, 2]
+    a, b, c = float32(per_mm[0, 0]), float32(per_mm[1, 0]), float32(per_mm[2, 0])
+    d, e, f = float32(per_mm[0, 1]), float32(per_mm[1, 1]), float32(per_mm[2, 1])
+    g, h, m = float32(per_mm[0, 2]), float32(per_mm[1, 2]), float32(per_mm[2, 2])
     for n in range(len(x)):
         i, j, k = x[n], y[n], z[n]
         x[n], y[n], z[n] = a * i + b * j + c * k, d * i + e * j + f * k, g * i + h * j + m * k
@@ -112,11 +130,11 @@ def centred_products(rows: Array, pixels: Array) -> Array:
 
 
 @inlined
-def _solve(matrix: Array, scale: float, right: Triple) -> Triple:
-    """(I + scale * matrix)^-1 right, for a symmetric matrix."""
-    a = (1 + scale * matrix[0, 0], scale * matrix[0, 1], scale * matrix[0, 2])
-    b = (scale * matrix[0, 1], 1 + scale * matrix[1, 1], scale * matrix[1, 2])
-    c = (scale * matrix[0, 2], scale * matrix[1, 2], 1 + scale * matrix[2, 2])
+def solve_symmetric(matrix: Array, scale: float, diagonal: float, right: Triple) -> Triple:
+    """(scale * matrix + diagonal * I)^-1 right, for a symmetric 3x3 matrix."""
+    a = (diagonal + scale * matrix[0, 0], scale * matrix[0, 1], scale * matrix[0, 2])
+    b = (scale * matrix[0, 1], diagonal + scale * matrix[1, 1], scale * matrix[1, 2])
+    c = (scale * matrix[0, 2], scale * matrix[1, 2], diagonal + scale * matrix[2, 2])
     factor = 1 / determinant(a, b, c)
     return factor * determinant(right, b, c), factor * determinant(a, right, c), factor * determinant(a, b, right)
 
@@ -142,9 +160,9 @@ def tile_equations(products: Array, tile_weights: Array, noise: float, slack: fl
                 own = sums[a, b] - sums[_PREDICTED, a] / structure * sums[_PREDICTED, b]
                 local[a, b] = local[b, a] = precision * gain**2 * own
         for row in range(4):
-            x, y, z = _solve(local, slack**2, (local[row, 0], local[row, 1], local[row, 2]))
+            x, y, z = solve_symmetric(local, slack**2, 1.0, (local[row, 0], local[row, 1], local[row, 2]))
             terms[row, 0, tile], terms[row, 1, tile], terms[row, 2, tile] = weight * x, weight * y, weight * z
-        x, y, z = _solve(local, _LOOSE**2, (local[3, 0], local[3, 1], local[3, 2]))
+        x, y, z = solve_symmetric(local, _LOOSE**2, 1.0, (local[3, 0], local[3, 1], local[3, 2]))
         result = results[tile]
         result[FIT] = -weight * np.log(1 - match / (1 + _LEAST_UNEXPLAINED))
         result[CORRELATION], result[STRUCTURE] = np.sqrt(match) * (1 if gain > 0 else -1), structure / PIXELS

@@ -39,4 +39,4 @@ class Tiling:
         lookup, tiles = np.full(np.add(self._shape, 1), -1), np.arange(len(self))
         lookup[tuple(self._places.T)] = tiles
         pairs = np.vstack([np.c_[tiles, lookup[tuple((self._places + step).T)]] for step in ([0, 1], [1, 0])])
-        return pairs[pairs[:, 1] >= 0].T
+        return np.ascontiguousarray(pairs[pairs[:, 1] >= 0].T)

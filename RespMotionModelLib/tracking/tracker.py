@@ -156,13 +156,19 @@ def _is_frozen(slices: list[tuple[View, Array]], now: float) -> bool:
 
 def _planes_of(image: sitk.Image) -> list[tuple[Grid, Array]]:
     """Each plane of an image, turned to be one voxel thick along k."""
-    grid = Grid.of(image)
+    axis, planes = _plane_grids(Grid.of(image))
+    voxels = np.moveaxis(voxels_of(image, "The slice"), 2 - axis, 0)
+    return [(plane, voxels[k : k + 1]) for k, plane in enumerate(planes)]
+
+
+@lru_cache(_MOST_VIEWS)
+def _plane_grids(grid: Grid) -> tuple[int, list[Grid]]:
+    """The axis across an image's planes, and their grids."""
     require_millimetres(grid, "The slice")
     axis = grid.gap_axis
     if axis is None:
         raise RespMotionError(f"Expected a slice, or a few widely spaced planes, and found a volume of {grid}.")
-    voxels = np.moveaxis(voxels_of(image, "The slice"), 2 - axis, 0)
     grid = grid.with_last_axis(axis)
-    if len(voxels) == 1:
-        return [(grid, voxels)]
-    return [(grid.slice_at(2, k, min(grid.spacing[2], 10.0)), voxels[k : k + 1]) for k in range(len(voxels))]
+    if grid.size[2] == 1:
+        return axis, [grid]
+    return axis, [grid.slice_at(2, k, min(grid.spacing[2], 10.0)) for k in range(grid.size[2])]

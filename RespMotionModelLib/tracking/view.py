@@ -1,5 +1,6 @@
 """A slice's geometry, prepared once for all the slices that share it."""
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,14 +8,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.grid import Array, Grid
-from ..core.kernels.filters import smooth
+from ..core.kernels.filters import apply_taps, gaussian_taps
 from ..core.kernels.inversion import invert_points
 from ..core.kernels.warping import sample
 from ..errors import RespMotionError
 from .basis import Basis, combine
 from .slab import SLAB_STEP, Slab, blur_sigmas
 from .state import State
-from .tiles import FIT, STRUCTURE, centred_products, normal_equations, predict, tile_equations, tile_motions
+from .tiles import (
+    FIT,
+    STRUCTURE,
+    centred_products,
+    corner_indices,
+    normal_equations,
+    predict_between,
+    tile_equations,
+    tile_motions,
+)
 from .tiling import Tiling
 
 SPACINGS = (7.0, 3.0)
@@ -41,6 +51,19 @@ class Linearisation(NamedTuple):
     known: Array
 
 
+class Placement(NamedTuple):
+    """Where in the reference a scale's tiles come from, in one state. See tiles.py.
+
+    `known` says for each tile whether its tissue was within the reference's field of view.
+    """
+
+    vector: Array
+    slab: Slab
+    corners: Array
+    motions: Array
+    known: Array
+
+
 class Scale:
     """The tiles of a slice at one pixel size, with the reference and the modes around them."""
 
@@ -50,7 +73,8 @@ class Scale:
         volume = reference[1]
         spacing = max(spacing, min(volume.spacing))
         self.pixels = plane.coarsened(spacing)
-        self._blur = blur_sigmas(np.divide(plane.shape, self.pixels.shape)) * (0, 1, 1)
+        blur = blur_sigmas(np.divide(plane.shape, self.pixels.shape)) * (0, 1, 1)
+        self._taps = [*map(gaussian_taps, plane.shape, self.pixels.shape, blur.tolist())]
         self._slack = _SLACK * spacing
         halves = np.array(volume.size)[:, None] / 2
         self._to_box = (volume.point_to_index[:3] - (halves - 0.5) * [0, 0, 0, 1]) / (
@@ -76,42 +100,46 @@ class Scale:
 
     def _informativeness(self, basis: Basis) -> Array:
         """How much each tile would tell, at any depth of breathing."""
-        states = basis.depths(np.array([-1.0, 0.0, 1.5]))
-        return (
-            sum(np.log1p(self.linearised(None, state).tiles[:, STRUCTURE] / _NOISE**2) for state in states)
-            * self._tile_weights
-        )
+        placements = [self.placed(state.vector) for state in basis.depths(np.array([-1.0, 0.0, 1.5]))]
+        structures = (self.linearised(None, each, each.vector).tiles[:, STRUCTURE] for each in placements)
+        return sum(np.log1p(structure / _NOISE**2) for structure in structures) * self._tile_weights
 
     def shrunk(self, voxels: Array) -> Array:
         """A [1, j, i] slice on `pixels`."""
-        return smooth(voxels, self._blur, self.pixels.shape)
+        return apply_taps(voxels, *self._taps)
 
     def tiles_of(self, voxels: Array) -> Array:
         """[pixel, tile] of a [1, j, i] slice, scaled to its range of intensities."""
         tiles = self.shrunk(voxels).take(self.tiling.pixel_indices)
-        tiles -= tiles.mean()
-        return tiles / np.float32(4 * np.sqrt(np.square(tiles).mean()) + 1e-30)
+        tiles -= tiles.sum() / tiles.size
+        tiles *= 1 / (4 * math.sqrt(np.square(tiles).sum() / tiles.size) + 1e-30)
+        return tiles
 
-    def linearised(self, pixels: Array | None, state: State) -> Linearisation:
-        """How well the pixels of `tiles_of` match a state, and which way they would move it.
-
-        None stands for a slice that looks just as the model predicts.
-        """
-        slab = self.slab(round(float(np.clip(state.drift @ self._normal, -200, 200)) / SLAB_STEP))
+    def placed(self, vector: Array) -> Placement:
+        """Invert the field of a state's vector at the tiles' corners."""
+        state, tile_corners = State.of(vector), self.tiling.tile_corners
+        slab = self.slab(round(min(max(float(state.drift @ self._normal), -200), 200) / SLAB_STEP))
         sources, _ = invert_points(combine(slab.mean, slab.modes, state), slab.nodes, self.tiling.corners)
-        rows = predict(slab.voxels, slab.grid.point_to_index, sources, self.tiling.tile_corners)
-        known = self._is_known(sources)
-        products = centred_products(rows, rows[-1] if pixels is None else pixels)
-        results, terms = tile_equations(products, self._tile_weights * known, _NOISE, self._slack)
-        results[:, FIT] /= self._tile_weights  # all tiles have an equal say in which of two fits is the better
-        motions = tile_motions(slab.modes_by_node, slab.nodes.point_to_index, sources, self.tiling.tile_corners)
-        return Linearisation(*normal_equations(terms, motions), results, rows[-1], known)
+        corners = corner_indices(slab.grid.point_to_index, sources, tile_corners)
+        motions = tile_motions(slab.modes_by_node, slab.nodes.point_to_index, sources, tile_corners)
+        known = np.abs(corner_indices(self._to_box, sources, tile_corners)[:, ::3]).max(axis=(0, 1)) <= 1
+        return Placement(vector, slab, corners, motions, known)
 
-    def _is_known(self, sources: Array) -> Array:
-        """For each tile, whether its tissue was within the reference's field of view."""
-        indices = self._to_box[:, :3] @ sources.T + self._to_box[:, 3:]
-        inside = np.abs(indices).max(axis=0) <= 1
-        return inside[self.tiling.tile_corners[:, 0]] & inside[self.tiling.tile_corners[:, 3]]
+    def linearised(self, pixels: Array | None, near: Placement, vector: Array) -> Linearisation:
+        """How well the pixels of `tiles_of` match a state's vector, and which way they would move it.
+
+        Each tile is shifted as a whole from its place in a state `near` that. None stands for a slice that looks just
+        as the model predicts.
+        """
+        corners, to_slab = near.corners, near.slab.grid.point_to_index
+        if vector is not near.vector:
+            shifts = (vector - near.vector).astype(np.float32) @ near.motions.reshape(len(vector), -1)
+            corners = corners - (to_slab[:3, :3].astype(np.float32) @ shifts.reshape(3, -1))[:, None]
+        rows = predict_between(near.slab.voxels, to_slab, corners)
+        products = centred_products(rows, rows[-1] if pixels is None else pixels)
+        results, terms = tile_equations(products, self._tile_weights * near.known, _NOISE, self._slack)
+        results[:, FIT] /= self._tile_weights  # all tiles have an equal say in which of two fits is the better
+        return Linearisation(*normal_equations(terms, near.motions), results, rows[-1], near.known)
 
 
 class View:

@@ -16,7 +16,7 @@ KERNELS = {
     "core.kernels.warping": ("_warp",),
     "core.kernels.inversion": ("_invert_runs",),
     "tracking.basis": ("_combine",),
-    "tracking.tiles": ("predict", "centred_products", "tile_equations", "tile_motions", "normal_equations"),
+    "tracking.tiles": ("predict_between", "centred_products", "tile_equations", "tile_motions", "normal_equations"),
 }
 
 # A label, straight code, and a jump back to that label.
