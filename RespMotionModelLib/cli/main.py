@@ -1,6 +1,7 @@
 """Running one command: its progress bar, its output's safety, its figures and its exit status."""
 
 import contextlib
+import functools
 import gc
 import importlib
 import io
@@ -13,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..core.kernels.misses import when_missing
 from ..core.progress import Progress
 from ..errors import RespMotionError
 from ..io.atomic import one_run, whole_file
@@ -30,6 +32,7 @@ _SOME_FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
 def program() -> int:
     """`main` as a process of its own, in which collecting the objects of numba's modules would cost 0.3 s."""
     gc.set_threshold(200_000)
+    when_missing.append(_share_the_compiling)
     try:
         return main()
     finally:
@@ -39,6 +42,18 @@ def program() -> int:
                 stream.flush()
             except OSError:  # its reader has gone, and Python's own flush at exit would complain
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@functools.cache  # which calls it once, and keeps the process's input open
+def _share_the_compiling() -> object:
+    """Give a second core the kernels that a command reaches last. Neither process waits for the other."""
+    import numba
+
+    from ..jobs.compiling import compile_elsewhere
+
+    with contextlib.suppress(OSError):
+        return compile_elsewhere("solver", "tracking") if numba.config.NUMBA_NUM_THREADS > 1 else None  # type: ignore[attr-defined]
+    return None
 
 
 def main(argv: Sequence[str] | None = None) -> int:

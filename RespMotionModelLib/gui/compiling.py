@@ -2,10 +2,10 @@
 
 import importlib.util
 import subprocess
-import sys
-from pathlib import Path
 
-_PARTS = ("registration", "tracking")  # of `jobs.warm_up`, which share few kernels
+from ..jobs.compiling import compile_elsewhere
+
+_SHARES = (("registration",), ("phantom", "solver", "tracking"))  # the samples need the phantom first
 
 _processes: list[subprocess.Popen[bytes]] = []
 
@@ -13,17 +13,7 @@ _processes: list[subprocess.Popen[bytes]] = []
 def start_compiling() -> None:
     """Start, if numba is there and this has not been done. Each process ends when Slicer does."""
     if not _processes and importlib.util.find_spec("numba") is not None:
-        for part in _PARTS:
-            _processes.append(
-                subprocess.Popen(
-                    [sys.executable, "-m", "RespMotionModelLib.jobs.warm_up", part],
-                    cwd=Path(__file__).parents[2],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,  # what fails there is compiled by the job that needs it
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-                )
-            )
+        _processes.extend(compile_elsewhere(*parts) for parts in _SHARES)
 
 
 def is_compiling() -> bool:

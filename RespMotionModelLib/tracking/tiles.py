@@ -22,7 +22,7 @@ from ..core.kernels.interpolation import (
     value,
     value_and_slope,
 )
-from ..core.kernels.jit import float32, inlined, int32, int64, kernel, uint64
+from ..core.kernels.jit import float32, inlined, int32, kernel, uint64
 
 SIDE = 5
 """Pixels along a tile's edge."""
@@ -55,7 +55,7 @@ def predict_between(slab: Array, to_slab: Array, corners: Array) -> Array:
         x, y, z, predicted = rows[0, pixel], rows[1, pixel], rows[2, pixel], rows[_PREDICTED, pixel]
         for tile in range(count):
             cell = uint64(tile), steps, (fi[tile], fj[tile], fk[tile])
-            predicted[tile], (x[tile], y[tile], z[tile]) = value_and_slope(cells, cell, int64(0))
+            predicted[tile], (x[tile], y[tile], z[tile]) = value_and_slope(cells, cell, 0)
         _to_patient_axes(to_slab, x, y, z)
     return rows
 

@@ -21,6 +21,8 @@ import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
+from .misses import when_missing
+
 _PACKAGE = Path(__file__).parents[2]
 
 other_compilers: list[Callable[[], bool]] = []
@@ -56,6 +58,8 @@ class _Entries:
             time.sleep(0.05)
         with contextlib.suppress(OSError, zlib.error):
             return pickle.loads(zlib.decompress(self._path(key).read_bytes()))
+        for listener in when_missing:
+            listener()
         return None
 
     def save(self, key: object, data: object) -> None:

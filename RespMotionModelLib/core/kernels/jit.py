@@ -33,6 +33,10 @@ def kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """Compile a helper into the kernels that call it. It may neither allocate nor return an array.
 
-    In return it skips reference counting, which would cost two atomic operations for each slice of an array.
+    In return it skips reference counting, which would cost two atomic operations for each slice of an array. It is
+    typed once for all constant arguments, where numba would compile it again for each: inlining still folds them.
     """
-    return cast("F", numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    compiled = numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda types, named: template([*map(numba.types.unliteral, types)], named)
+    return cast("F", compiled)
