@@ -1,7 +1,7 @@
 """Drawing sections of images. Figures are made without pyplot, so no window or global state is involved."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import SimpleITK as sitk
@@ -18,6 +18,9 @@ from ..options import PlaneName
 # Rightwards and downwards on the page, in LPS, as radiologists view each plane.
 _PAGE = {"coronal": ((1, 0, 0), (0, 0, -1)), "sagittal": ((0, 1, 0), (0, 0, -1)), "axial": ((1, 0, 0), (0, 1, 0))}
 _PIXELS = 300  # along the longer side
+_GREYS = 32
+_TINTS = np.array([-0.55, -0.3, -0.14, 0, 0.14, 0.3, 0.55], np.float32)  # magenta less green
+_NOISE = 0.05  # of the intensity range
 
 
 class Section:
@@ -71,7 +74,32 @@ def as_png(figure: Figure) -> bytes:
 
 def as_gif(frames: Iterable[Array], seconds_a_frame: float) -> bytes:
     """A looping animation of [row, column] or [row, column, RGB] values from 0 to 1."""
-    first, *rest = (Image.fromarray((255 * np.clip(frame, 0, 1)).astype(np.uint8)) for frame in frames)
-    file = io.BytesIO()
+    return _looped(
+        (Image.fromarray((255 * np.clip(frame, 0, 1)).astype(np.uint8)) for frame in frames), seconds_a_frame
+    )
+
+
+def as_overlay_gif(overlays: Iterable[Array], seconds_a_frame: float) -> bytes:
+    """A small looping animation of `overlay`s. It has few colours, and pixels that change by noise alone stay still."""
+    brightness, tint = np.meshgrid(np.linspace(0, 1, _GREYS), _TINTS, indexing="ij")
+    colours = np.clip(brightness[..., None] + tint[..., None] * [0.5, -0.5, 0.5], 0, 1)
+    palette = np.rint(255 * colours).astype(np.uint8).tobytes()
+
+    def images() -> Iterator[Image.Image]:
+        magenta = green = np.full(1, np.inf, np.float32)
+        for frame in overlays:
+            changed = np.maximum(abs(frame[..., 0] - magenta), abs(frame[..., 1] - green)) > _NOISE
+            magenta, green = np.where(changed, frame[..., 0], magenta), np.where(changed, frame[..., 1], green)
+            greys = np.rint((magenta + green) * (_GREYS - 1) / 2).astype(np.uint8)
+            tints = sum((magenta - green > edge).view(np.uint8) for edge in (_TINTS[1:] + _TINTS[:-1]) / 2)
+            image = Image.fromarray(greys * np.uint8(len(_TINTS)) + tints)
+            image.putpalette(palette)
+            yield image
+
+    return _looped(images(), seconds_a_frame)
+
+
+def _looped(images: Iterable[Image.Image], seconds_a_frame: float) -> bytes:
+    (first, *rest), file = images, io.BytesIO()
     first.save(file, "GIF", save_all=True, append_images=rest, duration=round(1000 * seconds_a_frame), loop=0)
     return file.getvalue()
