@@ -17,9 +17,9 @@ from .view import Linearisation, Placement, Scale, View
 INDEPENDENCE = 0.15
 """Neighbouring tiles err alike, so each counts as this much of an independent one."""
 
-_COARSE = (4, 0.4)  # most steps, and the step in mm below which the fit has settled
-_FINE = (6, 0.2)
-_NEAR = 1.5  # mm that a state may move before the field is inverted again
+_COARSE = (4, 0.4, 3.5)
+"""The most steps; the step in mm at which the fit has settled; the mm after which the field is inverted again."""
+_FINE = (6, 0.2, 1.5)
 _STRIDE = 1.2  # noise in the reference's gradients makes plain steps fall short
 
 
@@ -76,12 +76,18 @@ class Problem:
 
 
 def _descend(
-    slices: list[tuple[Scale, Array]], basis: Basis, prior: Gaussian, state: State, steps: int, settled: float
+    slices: list[tuple[Scale, Array]],
+    basis: Basis,
+    prior: Gaussian,
+    state: State,
+    steps: int,
+    settled: float,
+    reach: float,
 ) -> ScaleFit:
     """Gauss-Newton steps. Each takes the slices' likelihood as a Gaussian around the state so far."""
     vector, placements = state.vector, list[Placement]()
     for _ in range(steps):
-        if not placements or math.dist(vector, placements[0].vector) > _NEAR:
+        if not placements or math.dist(vector, placements[0].vector) > reach:
             placements = [scale.placed(vector) for scale, _ in slices]
         terms = [
             scale.linearised(pixels, near, vector) for (scale, pixels), near in zip(slices, placements, strict=True)

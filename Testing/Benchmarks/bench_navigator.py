@@ -28,6 +28,9 @@ def measure():
         "A 300x333 slice",
         f"{1000 * ours:.1f} ms; {peer / ours:.0f}x 50 iterations of 2-D demons ({1000 * peer:.0f} ms)",
     )
+    through = unseen.series(slices.times, grid=unseen.plane(), contrast="navigator").loaded()
+    tracker = model.tracker(target=case.phantom.lesion(case.rest))
+    yield "Such a slice through a target", f"{1000 * fastest(tracker.track, through) / len(through):.1f} ms"
     yield (
         "The whole field of an estimate, when asked for",
         f"{1000 * timed(lambda: [e.deformation for e in estimates[:20]])[1] / 20:.1f} ms",

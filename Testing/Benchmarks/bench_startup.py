@@ -27,8 +27,10 @@ def measure():
                 "-o",
                 folder / "motion.npz",
             ],
+            "demo": ["demo", "-o", folder / "demo"],
         }
         yield "--help", f"{np.median([command('--help')[0] for _ in range(5)]):.2f} s"
         for title, line in lines.items():
             first, *later = (command(*line, "--force", NUMBA_CACHE_DIR=str(folder / "cache"))[0] for _ in range(4))
             yield title, f"{np.median(later):.2f} s; the first time, with what is not yet compiled, {first:.1f} s"
+        yield "The demo's animation", f"{(folder / 'demo' / 'demo.gif').stat().st_size / 1e6:.1f} MB"
