@@ -20,6 +20,7 @@ INDEPENDENCE = 0.15
 _COARSE = (4, 0.4, 3.5)
 """The most steps; the step in mm at which the fit has settled; the mm after which the field is inverted again."""
 _FINE = (6, 0.2, 1.5)
+_PARALLEL = 0.95  # cosine; planes at a wider angle show what passes through each other
 _STRIDE = 1.2  # noise in the reference's gradients makes plain steps fall short
 
 
@@ -86,6 +87,9 @@ def _descend(
 ) -> ScaleFit:
     """Gauss-Newton steps. Each takes the slices' likelihood as a Gaussian around the state so far."""
     vector, placements = state.vector, list[Placement]()
+    normal = slices[0][0].normal
+    if any(abs(normal @ scale.normal) < _PARALLEL for scale, _ in slices[1:]):
+        normal = np.zeros(3)
     for _ in range(steps):
         if not placements or math.dist(vector, placements[0].vector) > reach:
             placements = [scale.placed(vector) for scale, _ in slices]
@@ -96,7 +100,7 @@ def _descend(
         gradient = _STRIDE * INDEPENDENCE * reduce(np.add, [each.gradient for each in terms])
         likelihood = Gaussian(hessian, hessian @ vector + gradient)
         posterior = prior.times(likelihood)
-        previous, vector = vector, mean_with_significant_drift(*posterior)
+        previous, vector = vector, mean_with_significant_drift(*posterior, normal)
         if basis.path is not None:
             vector = _nearest_on_path(State.of(vector), posterior, basis.path).vector
         if math.dist(vector, previous) < settled:

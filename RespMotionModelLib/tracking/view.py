@@ -81,11 +81,12 @@ class Scale:
             halves + _BEYOND / np.array(volume.spacing)[:, None]
         )
         """To coordinates that run from -1 to 1 over the reference."""
-        self._normal = plane.axes[:, 2] * (volume.plane_axis is None)
+        self.normal = plane.axes[:, 2] * (volume.plane_axis is None)
+        """The unit vector through the plane; zero for a model that has only planes."""
 
         @lru_cache(_MOST_SLABS)
         def slab(steps: int) -> Slab:
-            origin = self.pixels.origin - steps * SLAB_STEP * self._normal
+            origin = self.pixels.origin - steps * SLAB_STEP * self.normal
             return Slab(replace(self.pixels, origin=tuple(origin)), spacing, reference, basis)
 
         self.slab = slab
@@ -118,7 +119,7 @@ class Scale:
     def placed(self, vector: Array) -> Placement:
         """Invert the field of a state's vector at the tiles' corners."""
         state, tile_corners = State.of(vector), self.tiling.tile_corners
-        slab = self.slab(round(min(max(float(state.drift @ self._normal), -200), 200) / SLAB_STEP))
+        slab = self.slab(round(min(max(float(state.drift @ self.normal), -200), 200) / SLAB_STEP))
         sources, _ = invert_points(combine(slab.mean, slab.modes, state), slab.nodes, self.tiling.corners)
         corners = corner_indices(slab.grid.point_to_index, sources, tile_corners)
         motions = tile_motions(slab.modes_by_node, slab.nodes.point_to_index, sources, tile_corners)
