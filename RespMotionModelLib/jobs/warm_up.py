@@ -12,7 +12,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.grid import Grid
+from ..core.kernels.inversion import inverse_field
 from ..core.kernels.jacobian import unfolded
+from ..core.kernels.warping import sample
 from ..core.motion import Motion
 from ..model.motion_model import MotionModel, build_model
 from ..phantom import Phantom
@@ -28,11 +30,17 @@ def warm_up_phantom() -> None:
 
 
 def warm_up_solver() -> None:
-    """The kernels that registration reaches last. With these and `warm_up_tracking`, a process does half the work."""
+    """Kernels that a job reaches late, called directly so that nothing is compiled which it reaches early.
+
+    With these and `warm_up_tracking`, a process does about half of all the compiling.
+    """
     field, slopes = np.zeros((3, 2, 2, 2), np.float32), np.zeros((3, 3, 8), np.float32)
     terms, weights = np.zeros((2, TERMS, 2, 2), np.float32), np.ones((3, 2, 16), np.float32)
     relax(field, terms, weights, np.ones(3, np.float32), slopes, 1.0, 1)
-    unfolded(np.zeros((2, 2, 2, 3), np.float32), Grid((2, 2, 2), (1, 1, 1)))
+    still, nodes = np.zeros((2, 2, 2, 3), np.float32), Grid((2, 2, 2), (1, 1, 1))
+    unfolded(still, nodes)
+    sample(still, nodes, nodes.centre)
+    inverse_field(still, nodes, nodes)
 
 
 def warm_up_registration() -> None:
