@@ -1,7 +1,6 @@
 """What treatment planning takes from a motion: the mid-position, and images that sum up the frames."""
 
 import functools
-import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,11 +9,12 @@ import SimpleITK as sitk
 
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid
-from ..core.images import cast_like, voxels_of
+from ..core.images import cast_like, checked_view
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import spline_coefficients, warp
 from ..core.kinds import called
 from ..core.motion import Motion
+from ..core.pieces import image_from_pieces
 from ..core.progress import Progress, reporting
 from ..core.series import Series
 from ..synthesis.anatomy import average_anatomy
@@ -54,17 +54,19 @@ def mid_position(motion: Motion, *, progress: Progress | None = None) -> MidPosi
     """
     mean, grid = Deformation(motion.fields.mean(axis=0), motion.grid), Grid.of(motion.reference)
     anatomy, source = (
-        (voxels_of(motion.reference), grid) if motion.series is None else average_anatomy(motion, progress=progress)
+        (checked_view(motion.reference), grid) if motion.series is None else average_anatomy(motion, progress=progress)
     )
-    anatomy = spline_coefficients(anatomy)
-    voxels = warp(anatomy, source, grid, mean.inverse.field, mean.inverse.grid, order=3)
-    result = MidPosition(called("Mid-position", grid.image(cast_like(voxels, motion.reference))), mean)
+    anatomy, back = spline_coefficients(anatomy), mean.inverse
+    image = image_from_pieces(
+        lambda piece: warp(anatomy, source, piece, back.field, back.grid, order=3), grid, motion.reference
+    )
+    result = MidPosition(called("Mid-position", image), mean)
     result.frames_averaged = 1 if motion.series is None else len(motion)
     return result
 
 
 def _frames(series: Series, progress: Progress | None) -> Iterator[Array]:
-    frames = map_threaded(lambda index: voxels_of(series.checked(index)), range(len(series)))
+    frames = map_threaded(lambda index: checked_view(series.checked(index)), range(len(series)))
     return reporting(frames, len(series), progress, "Combining frames")
 
 
@@ -83,10 +85,11 @@ def average_image(series: Series, *, progress: Progress | None = None) -> sitk.I
         Cancelled: If `progress` returns False.
     """
     weights = np.ones(len(series), np.float32) if series.durations is None else series.durations.astype(np.float32)
-    frames = (
-        np.multiply(frame, weight, out=frame) for frame, weight in zip(_frames(series, progress), weights, strict=True)
-    )
-    return called("Average", series.grid.image(functools.reduce(operator.iadd, frames) / weights.sum()))
+    total = np.zeros(series.grid.shape, np.float32)
+    for frame, weight in zip(_frames(series, progress), weights, strict=True):
+        for plane, values in zip(total, frame, strict=True):
+            plane += weight * values
+    return called("Average", series.grid.image(np.divide(total, weights.sum(), out=total)))
 
 
 def maximum_image(series: Series, *, progress: Progress | None = None) -> sitk.Image:
@@ -103,5 +106,7 @@ def maximum_image(series: Series, *, progress: Progress | None = None) -> sitk.I
         RespMotionError: If a frame is not finite, or is on another grid.
         Cancelled: If `progress` returns False.
     """
-    largest = functools.reduce(lambda most, frame: np.maximum(most, frame, out=most), _frames(series, progress))
-    return called("MIP", series.grid.image(cast_like(largest, series[0])))
+    largest, first = functools.reduce(np.maximum, _frames(series, progress)), series[0]
+    if largest.dtype != checked_view(first).dtype:  # the frames differ in type
+        largest = cast_like(largest.astype(np.float64), first)
+    return called("MIP", series.grid.image(largest))

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from ..errors import RespMotionError, require_choice
 from .grid import Array, Grid, as_points, require_overlap
-from .images import cast_like, is_label_image, voxels_of
+from .images import is_label_image, voxels_of
 from .kernels.inversion import inverse_field, invert_points
 from .kernels.warping import sample, warp
+from .pieces import image_from_pieces
 
 Interpolation = Literal["auto", "linear", "nearest"]
 
@@ -127,7 +128,8 @@ class Deformation:
         grid, voxels = Grid.of(image), voxels_of(image)
         require_overlap("The image", grid, self.grid)
         nearest = is_label_image(image) if interpolation == "auto" else interpolation == "nearest"
-        return grid.image(cast_like(warp(voxels, grid, grid, self.field, self.grid, order=0 if nearest else 1), image))
+        order = 0 if nearest else 1
+        return image_from_pieces(lambda piece: warp(voxels, grid, piece, self.field, self.grid, order=order), grid, image)
 
     @cached_property
     def inverse(self) -> Deformation:

@@ -8,30 +8,48 @@ from .grid import Array, Grid
 from .units import require_millimetres
 
 _FEW_LABELS = 16
+_LARGEST = np.finfo(np.float32).max
 
 
 def voxels_of(image: sitk.Image, name: str = "The image") -> Array:
     """A float32 copy of a scalar 3-D image, as [k, j, i]. `name` stands for it in errors."""
+    return checked_view(image, name).astype(np.float32)
+
+
+class _HeldImage:
+    """Lets an array of an image's voxels keep the image alive, which SimpleITK's own view does not."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image = image
+        self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__
+
+
+def checked_view(image: sitk.Image, name: str = "The image") -> Array:
+    """The voxels of a scalar 3-D image, read-only and in its own type. The filters take them as they are."""
     require_millimetres(Grid.of(image), name)
-    view = sitk.GetArrayViewFromImage(image)
+    view = np.asarray(_HeldImage(image))
     if view.ndim != 3 or view.dtype.kind == "c":
         raise RespMotionError(
             f"{name} has pixels of type '{image.GetPixelIDTypeAsString()}'. Expected one real number for each voxel: "
             "convert it to grey values or magnitudes."
         )
-    voxels = view.astype(np.float32)
-    if view.dtype.kind == "f" and not np.isfinite(voxels).all():
+    if view.dtype.kind == "f" and not -_LARGEST <= view.min() <= view.max() <= _LARGEST:
         raise RespMotionError(
-            f"{name} has {np.count_nonzero(~np.isfinite(voxels))} voxels that are NaN or infinite. "
+            f"{name} has {np.count_nonzero(~(np.abs(view) <= _LARGEST))} voxels that are NaN or infinite. "
             "Replace them with the background value."
         )
-    return voxels
+    return view
 
 
 def anatomy_of(image: sitk.Image, name: str) -> Array:
     """Like `voxels_of`, for an image that must show something."""
-    voxels = voxels_of(image, name)
-    if np.ptp(thinned(voxels)) == 0 and np.ptp(voxels) == 0:
+    return anatomy_view(image, name).astype(np.float32)
+
+
+def anatomy_view(image: sitk.Image, name: str) -> Array:
+    """Like `checked_view`, for an image that must show something."""
+    voxels = checked_view(image, name)
+    if all(values.min() == values.max() for values in (thinned(voxels), voxels)):
         raise RespMotionError(f"{name} is blank: every voxel is {voxels.flat[0]:g}. Leave it out of the series.")
     return voxels
 

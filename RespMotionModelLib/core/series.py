@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from ..errors import RespMotionError
 from .clock import Timing, checked_times
 from .grid import Array, Grid
-from .images import anatomy_of
+from .images import anatomy_view
 from .kernels.threads import map_threaded
 from .progress import Progress, reporting
 from .units import require_millimetres
@@ -205,7 +205,7 @@ class Series(Sequence[sitk.Image]):
         Raises:
             RespMotionError: If the frame is blank, is not all finite grey values, or is not on the first frame's grid.
         """
-        return anatomy_of(self.checked(index), f"Frame {index}")
+        return frame_view(self, index).astype(np.float32)
 
     def checked(self, index: int) -> sitk.Image:
         """A frame, checked to be on the first frame's grid.
@@ -230,6 +230,11 @@ class Series(Sequence[sitk.Image]):
                 "All frames must share one grid: resample them, or leave this one out."
             )
         return frame
+
+
+def frame_view(series: Series, index: int) -> Array:
+    """Like `Series.voxels`, but read-only and in the frame's own type, which saves a copy."""
+    return anatomy_view(series.checked(index), f"Frame {index}")
 
 
 def as_series(frames: Series | Iterable[sitk.Image]) -> Series:

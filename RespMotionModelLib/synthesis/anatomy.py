@@ -1,23 +1,25 @@
 """One clean anatomy from all phases."""
 
-from collections import deque
-from collections.abc import Callable
+import functools
 
 import numpy as np
 
 from ..core.grid import Array, Grid
 from ..core.images import intensity_range, thinned
-from ..core.kernels.filters import Taps, apply_taps, gaussian_taps, smooth
+from ..core.kernels.filters import Taps, apply_taps, gaussian_taps
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import spline_coefficients, warp
 from ..core.motion import Motion
+from ..core.pieces import map_pieces
 from ..core.progress import Progress, portion, reporting
+from ..core.series import frame_view
 from ..registration.blank_slices import without_blank_slices
 
 _OUTLIER = 2.5  # times the usual difference between a phase and the median
 _WEIGHT_SPACING = 2.0  # mm, as is the blur of those differences
 _VIEW_SPACING = 5.0  # mm
 _MOST_DEPARTURE = 3.0  # intensity ranges from the reference; a phase that departs further is an outlier anyway
+_SORTED_AT_ONCE = 2**14  # voxels
 _MOST_STEPS = 2**14 - 1  # so that the sum of two fits 16 bits
 
 
@@ -26,93 +28,104 @@ def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tupl
 
     Its grid reaches beyond the reference's, to hold tissue that other phases bring into view.
     """
-    series, grid, phases = motion.frames, Grid.of(motion.reference), range(len(motion))
+    grid = Grid.of(motion.reference)
     upward, reach = grid.axis_across("axial"), np.percentile(np.abs(thinned(motion.fields[..., 2])), 99)
     wide = grid.grown(upward, 0 if grid.plane_axis == upward else reach)
-
-    def brought_back(phase: int) -> Array:
-        coefficients = spline_coefficients(without_blank_slices(series.voxels(phase), grid, ends=False))
-        return warp(coefficients, grid, wide, motion.fields[phase], motion.grid, order=3)
-
-    base = brought_back(motion.reference_index)
-    step = np.float32(_MOST_DEPARTURE * np.ptp(intensity_range(base)) / _MOST_STEPS + 1e-20)
-    departures = [
-        np.zeros(wide.shape, np.int16)
-        if phase == motion.reference_index
-        else _in_steps(brought_back(phase), base, step)
-        for phase in reporting(phases, len(phases), portion(progress, 0, 0.7), "Aligning the phases")
-    ]
-    _move_to_median(base, departures, step)
-    usual = max(float(np.mean([np.percentile(np.abs(thinned(each)), 75) for each in departures])), 0.5)
-    coarse = wide.coarsened(_WEIGHT_SPACING)
-    sigmas = [0 if axis == grid.plane_axis else round(_WEIGHT_SPACING / grid.spacing[axis], 2) for axis in (2, 1, 0)]
-    total, weights = np.zeros(wide.shape, np.float32), np.full(coarse.shape, 1e-20, np.float32)
-    for phase in reporting(phases, len(phases), portion(progress, 0.7, 1), "Averaging the phases"):
-        weight = _mean_squares(departures[0], sigmas, coarse.shape)
-        weight = _in_view(motion, phase, coarse) / (1 + weight / np.float32((_OUTLIER * usual) ** 2)) ** 2
-        weights += weight
-        _add_weighted(total, departures.pop(0), weight)
-    total /= smooth(weights / step, 0, wide.shape)
-    return np.add(base, total, out=base), wide
+    base, departures, step = _aligned(motion, wide, portion(progress, 0, 0.7))
+    map_pieces(lambda planes, _: _move_to_median(base[planes], departures[:, planes], step), wide)
+    _add_weighted_mean(base, departures, step, motion, wide, portion(progress, 0.7, 1))
+    return base, wide
 
 
-def _mean_squares(voxels: Array, sigmas: list[float], shape: tuple[int, ...]) -> Array:
-    """The squares, blurred and resized. Each plane is resized first, so that no whole volume of them is held."""
-    planes = np.empty((len(voxels), *shape[1:]), np.float32)
+def _aligned(motion: Motion, wide: Grid, progress: Progress | None) -> tuple[Array, Array, np.float32]:
+    """The reference on `wide`, each phase's departure from it once brought back, and the unit of those.
 
-    def of_plane(k: int) -> None:
-        planes[k] = smooth(np.square(voxels[k : k + 1], dtype=np.float32), [0, *sigmas[1:]], (1, *shape[1:]))[0]
+    They are held in 16 bits, which halves the memory that the phases take.
+    """
+    series, grid, coefficients = motion.frames, Grid.of(motion.reference), None
+    base, departures = np.empty(wide.shape, np.float32), np.zeros((len(motion), *wide.shape), np.int16)
+    step = np.float32(0)
 
-    _for_planes(of_plane, len(planes))
-    return smooth(planes, [sigmas[0], 0, 0], shape)
+    def bring_back(phase: int, coefficients: Array, planes: slice, piece: Grid) -> None:
+        voxels = warp(coefficients, grid, piece, motion.fields[phase], motion.grid, order=3)
+        if phase == motion.reference_index:
+            base[planes] = voxels
+        else:
+            voxels -= base[planes]
+            voxels *= 1 / step
+            departures[phase, planes] = np.rint(voxels, out=voxels).clip(-_MOST_STEPS, _MOST_STEPS, out=voxels)
 
-
-def _add_weighted(total: Array, voxels: Array, weight: Array) -> None:
-    """`weight` is on a coarser grid over the same box, and is enlarged one plane at a time."""
-    across, *in_plane = (gaussian_taps(old, new, 0.0) for old, new in zip(weight.shape, total.shape, strict=True))
-
-    def of_plane(k: int) -> None:
-        at_plane = Taps(across.first[k : k + 1], across.weights[:, k : k + 1].copy())
-        total[k] += apply_taps(weight, at_plane, *in_plane)[0] * voxels[k]
-
-    _for_planes(of_plane, len(total))
-
-
-def _for_planes(work: Callable[[int], None], count: int) -> None:
-    """A plane stays in the processor's cache from one step of the work to the next, as a volume does not."""
-    deque(map_threaded(work, range(count)), maxlen=0)
-
-
-def _in_steps(voxels: Array, base: Array, step: np.float32) -> Array:
-    """The departure from `base`, in 16 bits, which halves the memory that the phases take."""
-    result = np.empty(voxels.shape, np.int16)
-
-    def of_plane(k: int) -> None:
-        result[k] = np.rint((voxels[k] - base[k]) / step).clip(-_MOST_STEPS, _MOST_STEPS)
-
-    _for_planes(of_plane, len(result))
-    return result
+    phases = sorted(range(len(motion)), key=lambda phase: phase != motion.reference_index)
+    frames = map_threaded(lambda phase: without_blank_slices(frame_view(series, phase), grid, ends=False), phases)
+    for phase, voxels in zip(phases, reporting(frames, len(phases), progress, "Aligning the phases"), strict=True):
+        coefficients = spline_coefficients(voxels, out=coefficients)
+        map_pieces(functools.partial(bring_back, phase, coefficients), wide)
+        if phase == motion.reference_index:
+            step = np.float32(_MOST_DEPARTURE * np.ptp(intensity_range(base)) / _MOST_STEPS + 1e-20)
+    return base, departures, step
 
 
-def _move_to_median(base: Array, departures: list[Array], step: np.float32) -> None:
+def _move_to_median(base: Array, departures: Array, step: np.float32) -> None:
     """Make `base` the median of the phases, and each departure one from that, in place."""
-    count = len(departures)
+    count, level, phases = len(departures), base.reshape(-1), departures.reshape(len(departures), -1)
+    for start in range(0, len(level), _SORTED_AT_ONCE):
+        part = phases[:, start : start + _SORTED_AT_ONCE]
+        ordered = part.copy()
+        for turn in range(count):  # an odd-even transposition sort, of many voxels at once
+            lower, upper = ordered[turn % 2 : count - 1 : 2], ordered[turn % 2 + 1 :: 2]
+            least = np.minimum(lower, upper)
+            np.maximum(lower, upper, out=upper)
+            lower[:] = least
+        median = (ordered[(count - 1) // 2] + ordered[count // 2]) >> 1
+        level[start : start + _SORTED_AT_ONCE] += step * median
+        part -= median
 
-    def of_plane(k: int) -> None:
-        planes = [each[k] for each in departures]
-        for turn in range(count):  # an odd-even transposition sort, of whole planes at once
-            for n in range(turn % 2, count - 1, 2):
-                planes[n : n + 2] = np.minimum(planes[n], planes[n + 1]), np.maximum(planes[n], planes[n + 1])
-        median = (planes[(count - 1) // 2] + planes[count // 2]) >> 1
-        base[k] += step * median
-        for each in departures:
-            each[k] -= median
 
-    _for_planes(of_plane, len(base))
-
-
-def _in_view(motion: Motion, phase: int, target: Grid) -> Array:
-    """1 where a phase shows the tissue at a voxel of `target`, and next to 0 where that is beyond its edges."""
+def _add_weighted_mean(
+    base: Array, departures: Array, step: np.float32, motion: Motion, wide: Grid, progress: Progress | None
+) -> None:
+    """The weights are found on a coarser grid over the same box, and enlarged a piece at a time."""
+    usual = max(float(np.mean([np.percentile(np.abs(thinned(each)), 75) for each in departures])), 0.5)
+    coarse, flat_axis = wide.coarsened(_WEIGHT_SPACING), Grid.of(motion.reference).plane_axis
+    sigmas = [0 if axis == flat_axis else round(_WEIGHT_SPACING / wide.spacing[axis], 2) for axis in (2, 1, 0)]
+    shrinking = list(map(gaussian_taps, wide.shape, coarse.shape, sigmas))
+    enlarging = [gaussian_taps(old, new, 0.0) for old, new in zip(coarse.shape, wide.shape, strict=True)]
     view = Grid.of(motion.reference).coarsened(_VIEW_SPACING)
-    inside = np.pad(np.ones(view.shape, np.float32), 1)
-    return np.maximum(2 * warp(inside, view.padded(), target, motion.fields[phase], motion.grid) - 1, 1e-4)
+    inside, around = np.pad(np.ones(view.shape, np.float32), 1), view.padded()
+
+    def weights_of(phase: int) -> Array:
+        """Next to 0 where the phase departs from the median, or the tissue is beyond its edges."""
+        weights = _filtered_squares(departures[phase], wide, shrinking)
+
+        def finish(planes: slice, piece: Grid) -> None:
+            in_view = np.maximum(2 * warp(inside, around, piece, motion.fields[phase], motion.grid) - 1, 1e-4)
+            weights[planes] = in_view / (1 + weights[planes] / np.float32((_OUTLIER * usual) ** 2)) ** 2
+
+        map_pieces(finish, coarse)
+        return weights
+
+    phases = range(len(departures))
+    weights = list(reporting(map_threaded(weights_of, phases), len(phases), progress, "Averaging the phases"))
+
+    def add(planes: slice, _piece: Grid) -> None:
+        across = Taps(enlarging[0].first[planes], enlarging[0].weights[:, planes].copy())
+        total, whole = np.zeros_like(base[planes]), np.full_like(base[planes], 1e-20)
+        for phase in phases:
+            share = apply_taps(weights[phase], across, *enlarging[1:])
+            whole += share
+            total += np.multiply(share, departures[phase, planes], out=share)
+        base[planes] += step * total / whole
+
+    map_pieces(add, wide)
+
+
+def _filtered_squares(voxels: Array, grid: Grid, taps: list[Taps]) -> Array:
+    """Each plane is resized first, so that no whole volume of squares is held."""
+    planes = np.empty((len(voxels), len(taps[1].first), len(taps[2].first)), np.float32)
+
+    def in_plane(part: slice, piece: Grid) -> None:
+        squares = np.square(voxels[part], dtype=np.float32)
+        apply_taps(squares, gaussian_taps(piece.size[2], piece.size[2], 0.0), *taps[1:], out=planes[part])
+
+    map_pieces(in_plane, grid)
+    return apply_taps(planes, taps[0], *(gaussian_taps(size, size, 0.0) for size in planes.shape[1:]))

@@ -1,17 +1,17 @@
 """Synthetic 4-D images: one clean anatomy, moved to each phase."""
 
 import numpy as np
-import scipy
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid, require_overlap
-from ..core.images import cast_like, is_label_image, thinned, voxels_of
+from ..core.images import is_label_image, thinned, voxels_of
 from ..core.kernels.jacobian import jacobian as jacobian_of
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import resample, spline_coefficients, warp
 from ..core.motion import Motion
+from ..core.pieces import image_from_pieces
 from ..core.progress import Progress, portion, reporting
 from ..core.series import Series
 from ..errors import RespMotionError
@@ -58,17 +58,17 @@ def synthesize(
         anatomy, source = voxels_of(like), grid
     anatomy = anatomy if nearest else spline_coefficients(anatomy)
     empty = np.float32(-1000 if np.percentile(thinned(anatomy), 1) < -500 else 0)  # air, in Hounsfield units or not
-    each_alone = np.eye(len(motion))[[*range(len(motion)), 0]]
-    cycle = scipy.interpolate.CubicSpline(np.linspace(0, 1, len(each_alone)), each_alone, bc_type="periodic")
 
     def frame(place: float) -> sitk.Image:
-        field = np.einsum("t,t...->...", cycle(place).astype(np.float32), motion.fields)
+        field = np.einsum("t,t...->...", _cycle_weights(place, len(motion)).astype(np.float32), motion.fields)
         inverse = Deformation(field, motion.grid).inverse
-        voxels = warp(anatomy, source, grid, inverse.field, inverse.grid, order=0 if nearest else 3)
-        if jacobian:
-            density = resample(np.maximum(jacobian_of(inverse.field, inverse.grid), 0), inverse.grid, grid)
-            voxels = empty + (voxels - empty) * density
-        return grid.image(cast_like(voxels, like))
+        density = np.maximum(jacobian_of(inverse.field, inverse.grid), 0) if jacobian else None
+
+        def voxels_on(piece: Grid) -> Array:
+            voxels = warp(anatomy, source, piece, inverse.field, inverse.grid, order=0 if nearest else 3)
+            return voxels if density is None else empty + (voxels - empty) * resample(density, inverse.grid, piece)
+
+        return image_from_pieces(voxels_on, grid, like)
 
     frames = reporting(map_threaded(frame, places.tolist()), len(places), progress, "Synthesising")
     times = motion.times
@@ -78,6 +78,17 @@ def synthesize(
     notes = {name: value for name, value in motion.notes.items() if name != "scores"}  # those are the acquired frames'
     series.notes |= {"amplitude_kept": 1.0, **notes, "frames_averaged": len(motion) if averaged else 1}
     return series
+
+
+def _cycle_weights(place: float, count: int) -> Array:
+    """Each frame's share in the periodic cubic spline through `count` frames, at a place in the cycle."""
+
+    def basis(at: Array) -> Array:
+        """Each frame's B-spline at these frame numbers. With few frames, it reaches round the cycle more than once."""
+        apart = np.abs((at[:, None, None] - np.arange(count)[:, None]) % count + count * np.arange(-2, 2))
+        return np.sum(np.maximum(2 - apart, 0) ** 3 - 4 * np.maximum(1 - apart, 0) ** 3, axis=2) / 6
+
+    return np.linalg.solve(basis(np.arange(count)), basis(np.array([place * count]))[0])
 
 
 def _places(phases: int | ArrayLike | None, acquired: int) -> Array:

@@ -1,6 +1,7 @@
-"""Separable filters that smooth and change the size of a [..., k, j, i] float32 array in one pass."""
+"""Separable filters that smooth and change the size of a [..., k, j, i] array in one pass. Results are float32."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 from ..grid import Array
 from .jit import float32, inlined, int64, kernel
 from .threads import run_in_slabs
+
+_LARGE = 2**23  # voxels; a float32 copy of more would cost as much as filtering it
 
 
 class Taps(NamedTuple):
@@ -68,12 +71,28 @@ def shrink(array: Array, shape: tuple[int, ...]) -> Array:
     return smooth(array, 0.5 * np.sqrt(np.maximum(ratios**2 - 1, 0)), shape)
 
 
-def apply_taps(array: Array, *taps: Taps) -> Array:
-    """Filter the last three axes, with one set of taps for each."""
-    source = np.ascontiguousarray(array, np.float32).reshape(-1, *array.shape[-3:])
-    result = np.empty([len(source), *(len(axis.first) for axis in taps)], np.float32)
-    run_in_slabs(_filter, result.shape[1], source.size // 4, source, *taps[0], *taps[1], *taps[2], result)
-    return result.reshape(array.shape[:-3] + result.shape[1:])
+def apply_taps(array: Array, *taps: Taps, out: Array | None = None) -> Array:
+    """Filter the last three axes, with one set of taps for each. `out` is an earlier result, to be written over."""
+    shape = (math.prod(array.shape[:-3]), *(len(axis.first) for axis in taps))
+    result = np.empty(shape, np.float32) if out is None else out.reshape(shape)
+    if array.ndim == 3 and array.size > _LARGE and not (array.dtype == np.float32 and array.flags.carray):
+        run_in_slabs(_filter_converting, shape[1], array.size, array, taps, result)
+    else:
+        source = np.require(array, np.float32, "CW").reshape(-1, *array.shape[-3:])
+        run_in_slabs(_filter, shape[1], max(source.size, result.size) // 4, source, *taps[0], *taps[1], *taps[2], result)
+    return result.reshape(array.shape[:-3] + shape[1:])
+
+
+def _filter_converting(start: int, stop: int, array: Array, taps: tuple[Taps, ...], result: Array) -> None:
+    """Convert the planes to float32 as the filter reaches them, each into the place of one that it has passed."""
+    first, weights, reach = taps[0].first.tolist(), taps[0].weights, len(taps[0].weights)
+    ring, held, at_start = np.empty((1, reach, *array.shape[1:]), np.float32), [-1] * reach, np.zeros(1, np.uint32)
+    for k in range(start, stop):
+        for plane in range(first[k], first[k] + reach):
+            if held[plane % reach] != plane:
+                ring[0, plane % reach], held[plane % reach] = array[plane], plane
+        turned = np.roll(weights[:, k : k + 1], first[k], axis=0)
+        _filter(0, 1, ring, at_start, turned, *taps[1], *taps[2], result[:, k : k + 1])
 
 
 @kernel

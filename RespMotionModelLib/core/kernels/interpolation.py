@@ -9,7 +9,6 @@ from ..grid import Array
 from .jit import float32, inlined, int32, uint64
 
 Triple = tuple[float, float, float]
-Quad = tuple[float, float, float, float]
 Cell = tuple[int, tuple[int, int, int], Triple]
 """A cell's first corner, its steps along i, j and k, and the fractions of those steps."""
 
@@ -97,42 +96,3 @@ def value(flat: Array, cell: Cell, component: int) -> float:
 def vector(flat: Array, cell: Cell) -> Triple:
     """The value of a three-component array in a cell."""
     return value(flat, cell, 0), value(flat, cell, 1), value(flat, cell, 2)
-
-
-@inlined
-def _spline_weights(f: float) -> Quad:
-    one, sixth = float32(1), float32(1 / 6)
-    g = one - f
-    first, fourth = sixth * g * g * g, sixth * f * f * f
-    second = float32(2 / 3) - f * f * (one - float32(0.5) * f)
-    return first, second, one - first - second - fourth, fourth
-
-
-@inlined
-def spline_value(flat: Array, cell: Cell) -> float:
-    """The cubic B-spline of the 4x4x4 coefficients from a cell's first corner on."""
-    at, (di, dj, dk), (fi, fj, fk) = cell
-    along_i, along_j, (w0, w1, w2, w3) = _spline_weights(fi), _spline_weights(fj), _spline_weights(fk)
-    return (
-        w0 * _spline_plane(flat, at, di, dj, along_i, along_j)
-        + w1 * _spline_plane(flat, at + dk, di, dj, along_i, along_j)
-        + w2 * _spline_plane(flat, at + dk + dk, di, dj, along_i, along_j)
-        + w3 * _spline_plane(flat, at + dk + dk + dk, di, dj, along_i, along_j)
-    )
-
-
-@inlined
-def _spline_plane(flat: Array, at: int, di: int, dj: int, along_i: Quad, along_j: Quad) -> float:
-    w0, w1, w2, w3 = along_j
-    return (
-        w0 * _spline_line(flat, at, di, along_i)
-        + w1 * _spline_line(flat, at + dj, di, along_i)
-        + w2 * _spline_line(flat, at + dj + dj, di, along_i)
-        + w3 * _spline_line(flat, at + dj + dj + dj, di, along_i)
-    )
-
-
-@inlined
-def _spline_line(flat: Array, at: int, di: int, weights: Quad) -> float:
-    w0, w1, w2, w3 = weights
-    return w0 * flat[at] + w1 * flat[at + di] + w2 * flat[at + di + di] + w3 * flat[at + di + di + di]
