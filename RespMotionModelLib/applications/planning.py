@@ -87,8 +87,8 @@ def average_image(series: Series, *, progress: Progress | None = None) -> sitk.I
     weights = np.ones(len(series), np.float32) if series.durations is None else series.durations.astype(np.float32)
     total = np.zeros(series.grid.shape, np.float32)
     for frame, weight in zip(_frames(series, progress), weights, strict=True):
-        for plane, values in zip(total, frame, strict=True):
-            plane += weight * values
+        for k, plane in enumerate(frame):
+            total[k] += weight * plane
     return called("Average", series.grid.image(np.divide(total, weights.sum(), out=total)))
 
 

@@ -29,11 +29,15 @@ def find_body(voxels: Array, grid: Grid) -> tuple[Array, Grid]:
 
 def tissue_towards_ends(tissue: Array, grid: Grid) -> list[tuple[Array, Array]]:
     """For each axis within the planes or the volume, whether there is tissue at or before, and at or after, a voxel."""
-    return [
-        (np.logical_or.accumulate(tissue, axis), np.flip(np.logical_or.accumulate(np.flip(tissue, axis), axis), axis))
-        for axis in range(3)
-        if 2 - axis != grid.plane_axis
-    ]
+    sides = []
+    for axis in (axis for axis in range(3) if 2 - axis != grid.plane_axis):
+        count = tissue.shape[axis]
+        places = np.expand_dims(
+            np.arange(1, count + 1, dtype=np.min_scalar_type(count)), (*range(axis), *range(axis + 1, 3))
+        )
+        first, last = ((tissue * each).max(axis, keepdims=True) for each in (np.flip(places), places))
+        sides.append((np.flip(places) <= first, places <= last))
+    return sides
 
 
 def busiest_point(travel: Array, grid: Grid) -> Array:

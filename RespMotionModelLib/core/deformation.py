@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -41,6 +40,7 @@ class Deformation:
     def __init__(self, field: ArrayLike, grid: Grid) -> None:
         self.field: Array = np.ascontiguousarray(field, np.float32)
         self.grid = grid
+        self._inverse: Deformation | None = None
         if self.field.shape != (*grid.shape, 3):
             raise RespMotionError(
                 f"Expected a field of shape {(*grid.shape, 3)} on its grid, found {self.field.shape}."
@@ -129,11 +129,18 @@ class Deformation:
         require_overlap("The image", grid, self.grid)
         nearest = is_label_image(image) if interpolation == "auto" else interpolation == "nearest"
         order = 0 if nearest else 1
-        return image_from_pieces(lambda piece: warp(voxels, grid, piece, self.field, self.grid, order=order), grid, image)
+        return image_from_pieces(
+            lambda piece: warp(voxels, grid, piece, self.field, self.grid, order=order), grid, image
+        )
 
-    @cached_property
+    @property
     def inverse(self) -> Deformation:
         """The deformation from the frame to the reference, on a finer grid over the same box."""
+        if self._inverse is None:  # Python 3.11's cached_property would let only one thread invert at a time
+            self._inverse = self._inverted()
+        return self._inverse
+
+    def _inverted(self) -> Deformation:
         splits = np.clip(np.round(np.divide(self.grid.spacing, INVERSE_SPACING)), 1, 3)
         if self.grid.plane_axis is not None:
             splits[self.grid.plane_axis] = 1

@@ -22,7 +22,7 @@ _VOXELS = 2**19
 
 def map_pieces(work: Callable[[slice, Grid], R], grid: Grid) -> list[R]:
     """Call `work`, on several threads, with each piece's planes along k and its grid."""
-    return list(map_threaded(lambda piece: work(*piece), _pieces(grid)))
+    return list(map_threaded(lambda piece: work(*piece), pieces_of(grid)))
 
 
 def image_from_pieces(voxels_on: Callable[[Grid], Array], grid: Grid, like: sitk.Image) -> sitk.Image:
@@ -37,7 +37,8 @@ def image_from_pieces(voxels_on: Callable[[Grid], Array], grid: Grid, like: sitk
 
 
 @lru_cache(8)
-def _pieces(grid: Grid) -> list[tuple[slice, Grid]]:
+def pieces_of(grid: Grid) -> list[tuple[slice, Grid]]:
+    """Each piece's planes along k, and its grid."""
     width, height, depth = grid.size
     step = max(1, _VOXELS // (width * height))
     spans = [(start, min(start + step, depth)) for start in range(0, depth, step)]

@@ -20,12 +20,13 @@ from ..errors import RespMotionError
 from ..options import Direction, ExportOptions, FieldSpace, ImportOptions
 from .atomic import PathLike, whole_files
 from .field_files import TRANSFORM_ENDINGS, read_field, read_transform
-from .images import IMAGE_ENDINGS, ImageEnding, write_image
+from .field_writing import write_field
+from .images import IMAGE_ENDINGS, ImageEnding
 from .listing import files_in
 
 _NODE_SPACING = 4.0  # mm
 
-# For each direction in which fields map, how to get from ours to such a one on another grid, or back.
+# For each direction in which fields map, how to get from such a one to ours.
 _TO_GRID = {"reference-to-frame": resample_field, "frame-to-reference": inverse_field}
 
 
@@ -145,8 +146,10 @@ def write_fields(
     require_overlap("The grid", target, motion.grid)
 
     def write(frame: int) -> None:
-        field = target.image(_TO_GRID[maps](motion.fields[frame], motion.grid, target))
-        write_image(field, scratch / f"{maps}-{frame:03d}{ending}")
+        field, nodes = motion.fields[frame], motion.grid
+        if maps == "frame-to-reference":
+            field, nodes = inverse_field(field, nodes, target), target
+        write_field(field, nodes, target, scratch / f"{maps}-{frame:03d}{ending}")
 
     with whole_files(folder) as scratch, closing(map_threaded(write, range(len(motion)))) as written:
         list(reporting(written, len(motion), progress, "Writing fields"))

@@ -1,7 +1,6 @@
 """Single image files. SimpleITK reads their headers and writes them; what it leaves unchecked is checked here."""
 
 import contextlib
-import gzip
 import math
 import shutil
 import tempfile
@@ -21,6 +20,7 @@ from .metaimage import metaimage_voxels
 from .nifti_header import NiftiHeader
 from .nrrd import NrrdHeader
 from .other_formats import other_format
+from .packing import write_gzip
 from .temporary import temporary_folder_errors
 from .upright import upright
 from .voxels import MOST_COMPRESSION as MOST_COMPRESSION, MOST_VOXELS as MOST_VOXELS, StoredFrames
@@ -49,6 +49,11 @@ def itk_errors(action: str, advice: str) -> Iterator[None]:
             .rstrip(". ")
         )
         raise RespMotionError(f"Cannot {action}: {reason}. {advice}") from error
+
+
+def writing_errors(path: PathLike) -> contextlib.AbstractContextManager[None]:
+    """Turn a failure to write into a message that names this file."""
+    return itk_errors(f"write {Path(path).name}", "Check the disk's space and permissions.")
 
 
 class ImageFile:
@@ -196,18 +201,18 @@ def write_image(image: sitk.Image, path: PathLike) -> None:
         RespMotionError: If the ending is another, or the file cannot be written.
     """
     # Fields shrink by only a tenth at any level, so they are just stored.
-    with image_file(path, level=int(image.GetNumberOfComponentsPerPixel() == 1)) as plain:
+    with image_file(path, compressed=image.GetNumberOfComponentsPerPixel() == 1) as plain:
         sitk.WriteImage(upright(image) if plain.suffix == ".nii" else image, str(plain))
 
 
 @contextlib.contextmanager
-def image_file(path: PathLike, level: int = 1) -> Iterator[Path]:
+def image_file(path: PathLike, *, compressed: bool = True) -> Iterator[Path]:
     """Yield the path for ITK to write to. A `.nii.gz` is packed afterwards, since ITK would take a slow level."""
     if not str(path).endswith(get_args(ImageEnding)):
         raise RespMotionError(
             f"Cannot write an image as {Path(path).name}. End the name in .nii, .nii.gz, .nrrd or .mha."
         )
-    with whole_file(path) as scratch, itk_errors(f"write {Path(path).name}", "Check the disk's space and permissions."):
+    with whole_file(path) as scratch, writing_errors(path):
         plain = scratch.with_suffix("") if scratch.suffix == ".gz" else scratch
         try:
             yield plain
@@ -219,6 +224,9 @@ def image_file(path: PathLike, level: int = 1) -> Iterator[Path]:
                 raise OSError("only a part of it reached the disk") from error
             raise
         if plain != scratch:
-            with plain.open("rb") as source, gzip.open(scratch, "wb", compresslevel=level) as packed:
-                shutil.copyfileobj(source, packed, _CHUNK)
+
+            def chunk(index: int) -> memoryview:
+                return np.fromfile(plain, np.uint8, _CHUNK, offset=index * _CHUNK).data
+
+            write_gzip(chunk, math.ceil(plain.stat().st_size / _CHUNK), scratch, compressed=compressed)
             plain.unlink()

@@ -28,6 +28,13 @@ _MATRICES, _RAS_DISPLACEMENTS = 1005, 1006  # intents
 _MM = {1: 1000.0, 3: 0.001}  # in a metre and a micron, by their codes
 _SHEAR = 1e-3  # the cosine between two axes
 
+MOST_ALONG_AN_AXIS = 2**15 - 1
+
+
+def with_size(header: bytes, size: tuple[int, ...]) -> bytes:
+    """A header in this machine's byte order, with other numbers of voxels along i, j and k."""
+    return header[: _DIM + 2] + struct.pack("=3h", *size) + header[_DIM + 8 :]
+
 
 class NiftiHeader:
     """The header of a `.nii` or `.nii.gz` file.

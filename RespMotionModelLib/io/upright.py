@@ -38,6 +38,11 @@ def upright(image: sitk.Image) -> sitk.Image:
     return result if is_field or is_labels else target.image(cast_like(sitk.GetArrayFromImage(result), image))
 
 
+def is_upright(grid: Grid) -> bool:
+    """Whether `upright` leaves an image on this grid as it is."""
+    return _upright_grid(grid) is None
+
+
 def _upright_grid(grid: Grid) -> Grid | None:
     """The grid that keeps the rows and the planes of the slices, and holds every voxel. None if that is `grid`."""
     axes, steps = np.linalg.qr(grid.index_to_point[:3, :3])

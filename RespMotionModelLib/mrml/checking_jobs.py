@@ -15,8 +15,9 @@ from ..io.landmarks import paired, read_landmark_sets
 from ..jobs.comparison import compare_segments
 from ..options import Space
 from ..validation.checks import Check
-from ..validation.leave_one_out import MEASURES, validate
+from ..validation.leave_one_out import validate
 from ..validation.lungs import segment_lungs
+from ..validation.results import MEASURES
 from ..validation.review import review_registration
 from .jobs import Jobs, job
 from .nodes import PREFIX, Node

@@ -8,7 +8,7 @@ from ..io.atomic import PathLike, whole_files
 from ..io.tables import write_table
 from ..options import PlaneName
 from ..validation.checks import summary
-from ..validation.leave_one_out import MEASURES, UNCORRECTED, Measure, Validation
+from ..validation.results import MEASURES, UNCORRECTED, Measure, Validation
 from .page import Page, number
 from .pictures import Section, as_png, new_figure, overlay, show
 from .review import add_checks

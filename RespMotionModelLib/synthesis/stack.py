@@ -9,6 +9,7 @@ from ..core.kernels.filters import shrink
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import resample_field
 from ..core.motion import Motion
+from ..core.series import frame_view
 from ..registration.blank_slices import without_blank_slices
 from ..registration.engine import Registration
 from ..registration.region import around_body
@@ -28,7 +29,7 @@ class Stack:
         )
 
         def volume(phase: int) -> Array:
-            return shrink(without_blank_slices(series.voxels(phase), series.grid, ends=False), self.grid.shape)
+            return shrink(without_blank_slices(frame_view(series, phase), series.grid, ends=False), self.grid.shape)
 
         self.volumes = list(map_threaded(volume, range(len(series))))
         self._region = (body.astype(np.float32), self.nodes) if body is motion.region else None

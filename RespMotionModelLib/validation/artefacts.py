@@ -1,19 +1,19 @@
 """How much better synthetic phases are than the sorted ones, where there is no ground truth."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from ..core.body import busiest_point
 from ..core.grid import Array, Grid
-from ..core.images import voxels_of
+from ..core.images import checked_view
 from ..core.kernels.filters import smooth
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import resample
 from ..core.motion import Motion
 from ..core.progress import Progress, portion
-from ..core.series import Series
+from ..core.series import Series, frame_view
 from ..core.targets import Target, drawn_frame, one_structure
 from ..errors import RespMotionError
 from ..model.motion_model import moving_nodes
@@ -45,11 +45,12 @@ def artefact_score(series: Series, plane: PlaneName | None = None) -> float:
     axis = grid.slice_axis if plane is None else grid.axis_across(plane)
     if grid.plane_axis is not None:
         return np.nan
-    sigmas = [0 if other == axis else round(_BLUR / grid.spacing[other], 2) for other in (2, 1, 0)]
+    sigmas = [0, *(round(_BLUR / grid.spacing[other], 2) for other in (2, 1, 0) if other != axis)]
 
     def steps(phase: int) -> Array:
-        slices = np.moveaxis(smooth(series.voxels(phase), sigmas), 2 - axis, 0)
-        return np.log(np.abs(np.diff(slices, axis=0)).mean(axis=(1, 2), dtype=float) + 1e-12)
+        slices = np.moveaxis(frame_view(series, phase), 2 - axis, 0)
+        blurred = (smooth(plane[None], sigmas)[0] for plane in slices)
+        return np.log([np.abs(second - first).mean() + 1e-12 for first, second in pairwise(blurred)], dtype=float)
 
     departures = np.diff(list(map_threaded(steps, range(len(series)))), 2, axis=1) / 2
     return float(100 * np.sqrt(np.mean((departures - np.median(departures, axis=0)) ** 2)))
@@ -165,7 +166,7 @@ def target_centre(motion: Motion, target: Target | None, options: TargetOptions,
 
 def _most_like(cine: Series, motion: Motion) -> int:
     """The frame of a cine that shows the reference's state, and so has the target at its point."""
-    shown = resample(voxels_of(motion.reference), Grid.of(motion.reference), cine.grid)
+    shown = resample(checked_view(motion.reference), Grid.of(motion.reference), cine.grid)
     within = Grid.of(motion.reference).contains(cine.grid.points())
     if not within.any():
         raise RespMotionError("The cine does not pass through the volumes. Check that both have their true positions.")

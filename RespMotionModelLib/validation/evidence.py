@@ -11,7 +11,7 @@ import scipy
 from ..core.body import find_body
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid
-from ..core.images import intensity_range, voxels_of
+from ..core.images import checked_view, intensity_range
 from ..core.kernels.filters import shrink, smooth
 from ..core.kernels.inversion import inverse_field
 from ..core.kernels.jacobian import jacobian
@@ -57,7 +57,7 @@ class Examiner:
     def __init__(self, motion: Motion) -> None:
         full = Grid.of(motion.reference)
         self._coarse = full.coarsened(_SPACING["volume" if full.plane_axis is None else "planes"])
-        voxels = shrink(voxels_of(motion.reference), self._coarse.shape)
+        voxels = shrink(checked_view(motion.reference), self._coarse.shape)
         body = find_body(voxels, self._coarse)
         region = resample(*body, self._coarse) > 0.5
         if motion.region is not None and motion.region.any():
@@ -161,9 +161,9 @@ class Evidence:
         self._uncorrected_unmatched = float(examiner.unmatched(self._voxels, still).max())
         self._uncorrected_misses = self._feature_misses(self._voxels, np.zeros_like(self._matches.shifts))
 
-    def carried(self, voxels: Array, grid: Grid) -> Array:
+    def carried(self, voxels: Array, grid: Grid, target: Grid) -> Array:
         """Voxels of the reference state as they lie in the frame, according to the registration the other way."""
-        return warp(voxels, grid, grid, self._back.field, self._back.grid)
+        return warp(voxels, grid, target, self._back.field, self._back.grid)
 
     def test(self, deformation: Deformation) -> Findings:
         """Hold a field against the evidence. A figure that could not be taken is left out."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core.grid import Array, Grid
 from ..core.images import intensity_range
@@ -22,6 +23,7 @@ _LEAST_NCC = 0.6
 _RIVAL = {2: 1.5, 3: 2.0}  # times the best match's 1 - NCC that every other place must have; a plane has few to spare
 _PEAK = 2  # voxels around the best match that are the same place
 _NEIGHBOURS, _ALIKE = 8, 2  # of a match's nearest, how many must have moved as it did
+_VOXELS_AT_ONCE = 2**18  # in the windows that are searched together
 _STRAIN = 0.15  # mm by which two that moved alike may differ, for each mm between them, beyond one voxel
 
 
@@ -59,9 +61,9 @@ class Features:
 
     def _cut(self, scaled: Array, centres: Array) -> Array:
         """The patch around each (k, j, i), with mean 0 and length 1."""
-        patches = np.zeros((len(centres), *(2 * self._radius + 1)), np.float32)
-        for patch, centre in zip(patches, centres, strict=True):
-            patch[:] = scaled[_between(centre - self._radius, centre + self._radius)]
+        if len(centres) == 0:  # as when the image is smaller than a patch
+            return np.zeros((0, *(2 * self._radius + 1)), np.float32)
+        patches = sliding_window_view(scaled, 2 * self._radius + 1)[tuple((centres - self._radius).T)]
         patches -= patches.mean(axis=(1, 2, 3), keepdims=True)
         return patches / (np.sqrt(np.sum(patches**2, axis=(1, 2, 3), keepdims=True)) + 1e-9)
 
@@ -107,34 +109,50 @@ class Features:
 
     def _search(self, scaled: Array, reach: Array) -> tuple[Array, Array]:
         """Each patch's displacement in voxels along k, j and i, or NaN if in doubt, and its best NCC in reach."""
+        if len(self._centres) == 0:
+            return np.empty((0, 3)), np.empty(0)
         size = 2 * self._radius + 1
         box = list(map(_box_taps, scaled.shape, size))
         mean, square = apply_taps(scaled, *box), apply_taps(scaled * scaled, *box)
         weights = 1 / np.sqrt(np.prod(size, dtype=np.float32) * np.maximum(square - mean * mean, _FLOOR**2))
-        shifts, ncc = np.full((len(self._centres), 3), np.nan), np.zeros(len(self._centres))
-        for n, (centre, patch) in enumerate(zip(self._centres, self._patches, strict=True)):
-            first = np.maximum(centre - reach, self._radius)
-            last = np.minimum(centre + reach, np.subtract(scaled.shape, 1) - self._radius)
-            window = scaled[_between(first - self._radius, last + self._radius)]
-            scores = _correlated(window, patch) * weights[_between(first, last)]
-            ncc[n] = scores.max()
-            if (place := self._peak(scores)) is not None:
-                shifts[n] = first + place - centre
-        return shifts, ncc
+        # Windows of one size are searched many at once. A place whose patch would leave the image scores -inf.
+        within = _between(self._radius, np.subtract(scaled.shape, 1) - self._radius)
+        barred = np.full(scaled.shape, -np.inf, np.float32)
+        barred[within] = 0
+        windows, weights, barred = (
+            sliding_window_view(np.pad(values, np.c_[reach, reach], constant_values=beyond), span)
+            for values, beyond, span in (
+                (scaled, 0, 2 * reach + size),
+                (weights, 0, 2 * reach + 1),
+                (barred, -np.inf, 2 * reach + 1),
+            )
+        )
+        shifts, ncc = np.empty((len(self._centres), 3)), np.empty(len(self._centres))
+        count = max(1, _VOXELS_AT_ONCE // np.prod(2 * reach + size))
+        for some in (np.s_[start : start + count] for start in range(0, len(ncc), count)):
+            centres, corners = tuple(self._centres[some].T), tuple((self._centres[some] - self._radius).T)
+            scores = _correlated(windows[corners], self._patches[some]) * weights[centres] + barred[centres]
+            shifts[some], ncc[some] = self._peaks(scores)
+        return shifts - reach, ncc
 
-    def _peak(self, scores: Array) -> Array | None:
-        """The best place to a part of a voxel, by a parabola along each axis. None if it is in doubt."""
-        at = np.array(np.unravel_index(np.argmax(scores), scores.shape))
-        best = scores[tuple(at)]
-        if best < _LEAST_NCC or np.any(self._free & ((at == 0) | (at == np.subtract(scores.shape, 1)))):
-            return None
-        place = at.astype(float)
+    def _peaks(self, scores: Array) -> tuple[Array, Array]:
+        """Each window's best place, by a parabola along each axis, or NaN if it is in doubt; and its best score."""
+        each, flat, last = np.arange(len(scores)), scores.reshape(len(scores), -1), np.subtract(scores.shape[1:], 1)
+        at = np.transpose(np.unravel_index(flat.argmax(axis=1), scores.shape[1:]))
+        best, places = flat.max(axis=1), at.astype(float)
+        sure = (best >= _LEAST_NCC) & ~np.any(self._free & ((at == 0) | (at == last)), axis=1)
         for axis in np.flatnonzero(self._free):
             step = np.arange(3) == axis
-            before, after = scores[tuple(at - step)], scores[tuple(at + step)]
-            place[axis] += 0.5 * (after - before) / max(2 * best - before - after, 1e-6)
-        scores[_between(np.maximum(at - _PEAK, 0), at + _PEAK)] = -1
-        return place if 1 - scores.max() > _RIVAL[self._free.sum()] * (1 - best) else None
+            before, after = (scores[(each, *np.clip(beside, 0, last).T)] for beside in (at - step, at + step))
+            sure &= np.isfinite(before + after)
+            before, after = before[sure], after[sure]
+            places[sure, axis] += 0.5 * (after - before) / np.maximum(2 * best[sure] - before - after, 1e-6)
+        for window, (k, j, i) in zip(
+            scores, np.stack([np.maximum(at - _PEAK, 0), at + _PEAK + 1], 2).tolist(), strict=True
+        ):
+            window[slice(*k), slice(*j), slice(*i)] = -1
+        sure &= 1 - scores.max(axis=(1, 2, 3)) > _RIVAL[self._free.sum()] * (1 - best)
+        return np.where(sure[:, None], places, np.nan), best
 
 
 def _supported(points: Array, shifts: Array, voxel: float) -> Array:
@@ -156,9 +174,18 @@ def _between(first: Array, last: Array) -> tuple[slice, ...]:
     return tuple(map(slice, first, last + 1))
 
 
-def _correlated(window: Array, patch: Array) -> Array:
-    """The sum of the patch times the window, at each place where it lies wholly within."""
-    k, j, i = (scipy.fft.next_fast_len(size, real=True) for size in window.shape)
-    spectrum = scipy.fft.fft(scipy.fft.fft(scipy.fft.rfft(patch, i), j, axis=1), k, axis=0)  # skips rows of zeros
-    sums = scipy.fft.irfftn(scipy.fft.rfftn(window, (k, j, i)) * spectrum.conj(), (k, j, i))
-    return sums[tuple(slice(outer - inner + 1) for outer, inner in zip(window.shape, patch.shape, strict=True))]
+def _correlated(windows: Array, patches: Array) -> Array:
+    """The sum of each patch times its window, at each place where it lies wholly within.
+
+    The transforms go an axis at a time, to skip the rows that are all zeros or are not wanted.
+    """
+    k, j, i = (scipy.fft.next_fast_len(size, real=True) for size in windows.shape[1:])
+    _, depth, height, width = np.subtract(windows.shape, patches.shape) + 1
+
+    def spectrum(values: Array) -> Array:
+        along_j = scipy.fft.fft(scipy.fft.rfft(values, i), j, axis=2, overwrite_x=True)
+        return scipy.fft.fft(along_j, k, axis=1, overwrite_x=True)
+
+    product = spectrum(windows) * spectrum(patches).conj()
+    planes = scipy.fft.ifft(product, axis=1, overwrite_x=True)[:, :depth]
+    return scipy.fft.irfft(scipy.fft.ifft(planes, axis=2, overwrite_x=True)[:, :, :height], i)[..., :width]

@@ -1,6 +1,6 @@
 """Steps that the lung masks of CT and of MRI share. Separate planes never affect each other."""
 
-from typing import Any
+import functools
 
 import numpy as np
 import scipy
@@ -48,11 +48,10 @@ def soft_cut(values: Array, level: float) -> Array:
 def dark_regions(wide: Array, tissue: Array, grid: Grid) -> tuple[Array, Array]:
     """Of the `wide` dark regions, the large ones with tissue around them, and all with tissue around them."""
     labels, count = scipy.ndimage.label(wide, _neighbours(grid))
-    enclosed: Any = np.mean(
-        [side for sides in tissue_towards_ends(tissue, grid) for side in sides], axis=0, dtype=np.float32
-    )
+    sides = [side for pair in tissue_towards_ends(tissue, grid) for side in pair]
+    enclosed = functools.reduce(np.add, (side.view(np.uint8) for side in sides))[wide] / len(sides)
     sizes = np.bincount(labels[wide], minlength=count + 1)
-    sizes[np.bincount(labels[wide], enclosed[wide], count + 1) < _ENCLOSED * sizes] = 0
+    sizes[np.bincount(labels[wide], enclosed, count + 1) < _ENCLOSED * sizes] = 0
     steps = [step for axis, step in enumerate(grid.spacing) if axis != grid.plane_axis]
     if sizes.max() * np.prod(steps) < _LEAST_WIDTH ** len(steps):
         raise RespMotionError("Found no lungs: no large dark region has tissue around it. Give masks of your own.")

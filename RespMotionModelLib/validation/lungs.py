@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.grid import Array, Grid
-from ..core.images import anatomy_of, thinned
+from ..core.images import anatomy_view, thinned
 from ..core.kernels.filters import shrink
 from ..core.kernels.warping import resample
 from .lung_regions import (
@@ -55,7 +55,7 @@ def lung_share(image: sitk.Image) -> Array:
     """From 1 inside the lungs to 0 outside, crossing 0.5 at their surface to within a part of a voxel."""
     full = Grid.of(image)
     grid = full.coarsened(_SPACING)
-    voxels = shrink(anatomy_of(image, "The image"), grid.shape)
+    voxels = shrink(anatomy_view(image, "The image"), grid.shape)
     return resample((_share_in_ct if _is_ct(voxels) else share_in_mri)(voxels, grid), grid, full)
 
 

@@ -1,6 +1,6 @@
 """Measures of how well two images, masks or sets of points agree, and of whether a deformation is plausible."""
 
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..core.deformation import Deformation
 from ..core.grid import Array, Grid, as_points
 from ..core.images import voxels_of
 from ..core.kernels.jacobian import jacobian
+from ..core.pieces import map_pieces
 from ..errors import RespMotionError
 
 _MOST_SURFACE_SAMPLES = 20_000
@@ -35,7 +36,7 @@ class Surface:
     """Where a [k, j, i] array crosses 0.5 between neighbouring voxels. The image's own border is no surface."""
 
     def __init__(self, share: Array, grid: Grid) -> None:
-        self.inside = share > 0.5
+        self.inside, self.grid = share > 0.5, grid
         points, areas = [], []
         for axis in {0, 1, 2} - {grid.plane_axis}:
             first, second = ((slice(None),) * (2 - axis) + (part,) for part in (np.s_[:-1], np.s_[1:]))
@@ -46,15 +47,14 @@ class Surface:
             points.append(grid.points_at(indices))
             areas.append(np.full(len(indices), 1 / grid.spacing[axis]))
         self.points, self.areas = np.vstack(points), np.concatenate(areas)
+        self._tree: scipy.spatial.KDTree | None = None
         if len(self.points) == 0:
             raise RespMotionError("A mask is empty or fills its image, so it has no surface. Check the masks.")
 
-    @cached_property
-    def _tree(self) -> "scipy.spatial.KDTree":
-        return scipy.spatial.KDTree(self.points, balanced_tree=False, compact_nodes=False)
-
     def distances(self, points: Array) -> Array:
         """How many mm each point lies from this surface."""
+        if self._tree is None:
+            self._tree = scipy.spatial.KDTree(self.points, balanced_tree=False, compact_nodes=False)
         return self._tree.query(points)[0]
 
     def distance_to(self, other: "Surface") -> SurfaceDistance:
@@ -79,6 +79,23 @@ def correlation(first: Array, second: Array) -> float:
     a, b = (np.ravel(values - values.mean()) for values in (first, second))
     ab, aa, bb = (np.sum(x * y, dtype=np.float64) for x, y in ((a, b), (a, a), (b, b)))
     return float(ab / np.sqrt(aa * bb)) if aa * bb > 0 else np.nan
+
+
+def correlations_in_pieces(pieces_on: Callable[[slice, Grid], Sequence[Array]], grid: Grid) -> Array:
+    """The correlation of a volume with each of some others, from a function that gives the same piece of all.
+
+    The values should have a mean near 0. Each row is summed in float32, and the rows in float64.
+    """
+
+    def sums(planes: slice, piece: Grid) -> list[list[float]]:
+        volumes = pieces_on(planes, piece)
+        rows = [(np.einsum("kji->kj", v), *(np.einsum("kji,kji->kj", v, w) for w in (v, volumes[0]))) for v in volumes]
+        return [[each.sum(dtype=float) for each in three] for three in rows]
+
+    means, squares, products = np.sum(map_pieces(sums, grid), axis=0).T / grid.count
+    spreads = np.sqrt(np.maximum(squares - means**2, 0))
+    scales = spreads[1:] * spreads[0]
+    return (products[1:] - means[1:] * means[0]) / np.where(scales > 0, scales, np.nan)
 
 
 def overlap(first: Array, second: Array) -> float:

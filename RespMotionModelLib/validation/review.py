@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid, as_points
-from ..core.images import voxels_of
+from ..core.images import checked_view
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import mask_on, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, report, reporting
+from ..core.series import frame_view
 from ..errors import RespMotionError
 from .checks import FIGURES, Check, Checklist, too_small_for_dice
 from .evidence import Evidence, Examiner
@@ -142,7 +143,7 @@ class Reviewer:
                 self.missing["dice"] = "the structure is too few voxels across for Dice to mean much"
 
     def evidence(self, frame: int) -> Evidence:
-        return Evidence(self._examiner, self._motion.frames.voxels(frame))
+        return Evidence(self._examiner, frame_view(self._motion.frames, frame))
 
     def row(self, frame: int, evidence: Evidence) -> dict[str, Any]:
         deformation = self._motion[frame]
@@ -175,7 +176,7 @@ class Reviewer:
         """The box of a frame's mask that holds its structure, so that a small one costs little."""
         if (mask := self._masks[frame]) is None:
             return None
-        inside, grid = voxels_of(mask, f"The mask of frame {frame}") != 0, Grid.of(mask)
+        inside, grid = checked_view(mask, f"The mask of frame {frame}") != 0, Grid.of(mask)
         if not inside.any():
             raise RespMotionError(f"The mask of frame {frame} is empty. Give None for a frame without one.")
         spans = [np.flatnonzero(inside.any(axis=others))[[0, -1]] + (0, 1) for others in ((0, 1), (0, 2), (1, 2))]

@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..grid import Array
-from .jit import float32, inlined, int64, kernel
+from .jit import float32, int64, kernel
 from .threads import run_in_slabs
+from .transposing import transpose
 
+_STRIP = 104  # rows; no power of two, whose columns would share a few sets of the cache
+_BLOCK = 2048  # values of a total, which stay in the cache while all its taps are added
 _LARGE = 2**23  # voxels; a float32 copy of more would cost as much as filtering it
 
 
@@ -34,6 +37,12 @@ def tent_taps(size: int, centres: ArrayLike, reach: float = 1.0) -> Taps:
     """A mean around each fractional index, with weights that fall to zero at `reach`. At 1, linear interpolation."""
     inside = np.clip(centres, 0, size - 1) if reach <= 1 else np.asarray(centres)
     return _taps(size, inside, max(reach, 1.0), lambda offsets: np.maximum(1 - np.abs(offsets) / max(reach, 1.0), 0))
+
+
+@functools.lru_cache(maxsize=512)
+def linear_taps(size: int, start: float, step: float, count: int) -> Taps:
+    """Linear interpolation at `count` evenly spaced fractional indices."""
+    return tent_taps(size, start + step * np.arange(count))
 
 
 @functools.lru_cache(maxsize=512)
@@ -75,12 +84,19 @@ def apply_taps(array: Array, *taps: Taps, out: Array | None = None) -> Array:
     """Filter the last three axes, with one set of taps for each. `out` is an earlier result, to be written over."""
     shape = (math.prod(array.shape[:-3]), *(len(axis.first) for axis in taps))
     result = np.empty(shape, np.float32) if out is None else out.reshape(shape)
-    if array.ndim == 3 and array.size > _LARGE and not (array.dtype == np.float32 and array.flags.carray):
+    if array.ndim == 3 and is_costly_to_convert(array):
         run_in_slabs(_filter_converting, shape[1], array.size, array, taps, result)
     else:
-        source = np.require(array, np.float32, "CW").reshape(-1, *array.shape[-3:])
-        run_in_slabs(_filter, shape[1], max(source.size, result.size) // 4, source, *taps[0], *taps[1], *taps[2], result)
+        source = np.require(array, np.float32, ["C", "W"]).reshape(-1, *array.shape[-3:])
+        run_in_slabs(
+            _filter, shape[1], max(source.size, result.size) // 4, source, *taps[0], *taps[1], *taps[2], result
+        )
     return result.reshape(array.shape[:-3] + shape[1:])
+
+
+def is_costly_to_convert(array: Array) -> bool:
+    """Whether an array is large, and not yet as kernels take it: float32, contiguous and writable."""
+    return array.size > _LARGE and not (array.dtype == np.float32 and array.flags.carray)
 
 
 def _filter_converting(start: int, stop: int, array: Array, taps: tuple[Taps, ...], result: Array) -> None:
@@ -106,44 +122,34 @@ def _mix_rows(rows: Array, first: Array, weights: Array, start: int, result: Arr
     """Filter across the rows of a 2-D array. Whole rows are added, so the loops vectorise."""
     last = len(weights) - 1
     for n in range(start, start + len(result)):
-        total = result[n - start]
-        for tap in range(0, last + 1, 3):  # three at a time, which saves reading and writing the total
-            second, third = min(tap + 1, last), min(tap + 2, last)
-            a, b, c = rows[first[n] + tap], rows[first[n] + second], rows[first[n] + third]
-            wa, wb, wc = (
-                weights[tap, n],
-                weights[second, n] * float32(second > tap),
-                weights[third, n] * float32(third > second),
-            )
-            if tap == 0:
-                for i in range(len(total)):
-                    total[i] = wa * a[i] + wb * b[i] + wc * c[i]
-            else:
-                for i in range(len(total)):
-                    total[i] += wa * a[i] + wb * b[i] + wc * c[i]
-
-
-@inlined
-def _transpose(source: Array, result: Array) -> None:
-    """Four rows at a time, so that each line of the result is fetched a quarter as often."""
-    rows = len(source)
-    for row in range(0, rows - 3, 4):
-        a, b, c, d, lines = source[row], source[row + 1], source[row + 2], source[row + 3], result[:, row:]
-        for n in range(len(a)):
-            lines[n, 0], lines[n, 1], lines[n, 2], lines[n, 3] = a[n], b[n], c[n], d[n]
-    for row in range(rows - rows % 4, rows):
-        for n in range(len(result)):
-            result[n, row] = source[row, n]
+        for at in range(0, result.shape[1], _BLOCK):
+            total = result[n - start, at : at + _BLOCK]
+            for tap in range(0, last + 1, 3):  # three at a time, which saves reading and writing the total
+                second, third = min(tap + 1, last), min(tap + 2, last)
+                a, b, c = rows[first[n] + tap, at:], rows[first[n] + second, at:], rows[first[n] + third, at:]
+                wa, wb, wc = (
+                    weights[tap, n],
+                    weights[second, n] * float32(second > tap),
+                    weights[third, n] * float32(third > second),
+                )
+                if tap == 0:
+                    for i in range(len(total)):
+                        total[i] = wa * a[i] + wb * b[i] + wc * c[i]
+                else:
+                    for i in range(len(total)):
+                        total[i] += wa * a[i] + wb * b[i] + wc * c[i]
 
 
 @kernel
 def filter_rows(rows: Array, first: Array, weights: Array, result: Array) -> None:
-    """Filter along the rows of a 2-D array, by turning it on its side."""
-    columns = np.empty((rows.shape[1], len(rows)), np.float32)
-    new_columns = np.empty((result.shape[1], len(rows)), np.float32)
-    _transpose(rows, columns)
-    _mix_rows(columns, first, weights, int64(0), new_columns)
-    _transpose(new_columns, result)
+    """Filter along the rows of a 2-D array, by turning it on its side in strips that stay in the cache."""
+    strip = len(rows) if len(rows) < 2 * _STRIP else _STRIP
+    columns, new_columns = np.empty((rows.shape[1], strip), np.float32), np.empty((result.shape[1], strip), np.float32)
+    for row in range(0, len(rows), max(strip, 1)):
+        start = min(row, len(rows) - strip)
+        transpose(rows[start : start + strip], columns)
+        _mix_rows(columns, first, weights, int64(0), new_columns)
+        transpose(new_columns, result[start : start + strip])
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..grid import Array, Grid
 from .blocks import RUN, sum_block, sum_run
-from .filters import apply_taps, spline_taps, tent_taps
+from .filters import apply_taps, is_costly_to_convert, linear_taps, spline_taps
 from .interpolation import Triple, cell_steps, clamped_cell, lerp, locate, transform, value, vector
 from .jit import float32, inlined, int32, kernel, uint64
 from .threads import run_in_slabs
@@ -18,8 +18,9 @@ _STILL = np.zeros((1, 1, 1, 3), np.float32)
 
 def sample(array: Array, grid: Grid, points: Array) -> Array:
     """Interpolate a [k, j, i, ...] array at (..., 3) points. The result has shape (points' ..., array's ...)."""
-    channels = np.ascontiguousarray(array, np.float32).reshape(*grid.shape, -1)
     rows = np.ascontiguousarray(points, np.float64).reshape(-1, 3)
+    array, grid = _part_around(array, grid, rows)
+    channels = np.require(array, np.float32, ["C", "W"]).reshape(*grid.shape, -1)
     values = np.empty((len(rows), channels.shape[3]), np.float32)
     run_in_slabs(_sample, len(rows), len(rows), channels, grid.point_to_index, rows, values)
     return values.reshape(points.shape[:-1] + array.shape[3:])
@@ -35,9 +36,7 @@ def _sample(start: int, stop: int, array: Array, to_index: Array, points: Array,
             values[n, component] = value(flat, cell, component)
 
 
-def warp(
-    voxels: Array, grid: Grid, target: Grid, field: Array, field_grid: Grid, *, order: int = 1
-) -> Array:
+def warp(voxels: Array, grid: Grid, target: Grid, field: Array, field_grid: Grid, *, order: int = 1) -> Array:
     """result(x) = voxels(x + field(x)) for each x of `target`.
 
     `order` is 0 for the nearest voxel, 1 for linear, or 3 if `voxels` come from `spline_coefficients`.
@@ -47,7 +46,7 @@ def warp(
         _warp,
         target.size[1] * target.size[2],
         target.count,
-        np.require(voxels, np.float32, "CW"),
+        np.require(voxels, np.float32, ["C", "W"]),
         grid.point_to_index @ target.index_to_point,
         grid.point_to_index,
         field,
@@ -69,8 +68,10 @@ def resample(voxels: Array, grid: Grid, target: Grid) -> Array:
     to_index = grid.point_to_index @ target.index_to_point
     steps, starts = np.diag(to_index)[:3], to_index[:3, 3]
     if _is_large(target, grid) and np.abs(to_index[:3, :3] - np.diag(steps)).max() < _PARALLEL:
-        places = (start + step * np.arange(size) for start, step, size in zip(starts, steps, target.size, strict=True))
-        return apply_taps(voxels, *reversed(list(map(tent_taps, grid.size, places))))
+        taps = map(linear_taps, grid.size, starts.tolist(), steps.tolist(), target.size)
+        return apply_taps(voxels, *list(taps)[::-1])
+    if is_costly_to_convert(voxels):
+        voxels, grid = _part_around(voxels, grid, target.corners)
     return warp(voxels, grid, target, _STILL, target)
 
 
@@ -85,6 +86,15 @@ def resample_field(field: Array, grid: Grid, target: Grid) -> Array:
     for component in range(3):
         result[..., component] = resample(field[..., component], grid, target)
     return result
+
+
+def _part_around(array: Array, grid: Grid, points: Array) -> tuple[Array, Grid]:
+    """The box that interpolation at (n, 3) points can reach, if the array is large and would have to be converted."""
+    if not is_costly_to_convert(array) or len(points) == 0:
+        return array, grid
+    indices, last = grid.indices_at(points), np.subtract(grid.size, 1)
+    start, end = (np.clip(each, 0, last).astype(int) for each in (indices.min(axis=0) - 1, indices.max(axis=0) + 2))
+    return array[tuple(map(slice, start[::-1], end[::-1] + 1))], grid.cropped(start, end + 1)
 
 
 def mask_on(inside: Array, grid: Grid, target: Grid) -> Array:
@@ -135,9 +145,7 @@ def _warp(
                     held[line % 2], first = k * field.shape[1] + line, (node_i, float(line), node_k)
                     _shifts_along_nodes(flat_field, field.shape, first, to_field[0, 0], node_row, lines[line % 2])
             _blend(lines[before % 2], lines[after % 2], float32(node_j - before), shifts)
-        _cells_along_row(
-            shifts, point_to_voxels, result_to_voxels, j, k, voxels.shape, order, offsets, fractions
-        )
+        _cells_along_row(shifts, point_to_voxels, result_to_voxels, j, k, voxels.shape, order, offsets, fractions)
         if stagger is not None:
             _spline_row(flat, voxels.shape, offsets, fractions, weights, result[k, j])
         elif order == 0:
@@ -147,7 +155,9 @@ def _warp(
 
 
 @inlined
-def _shifts_of_oblique_row(field: Array, shape: tuple[int, ...], to_field: Array, j: int, k: int, shifts: Array) -> None:
+def _shifts_of_oblique_row(
+    field: Array, shape: tuple[int, ...], to_field: Array, j: int, k: int, shifts: Array
+) -> None:
     """Set shifts[component, i] to the flat field's value at voxel (i, j, k)."""
     for i in range(shifts.shape[1]):
         node_i, node_j, node_k = transform(to_field, i, j, k)

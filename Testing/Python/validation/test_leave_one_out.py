@@ -7,7 +7,7 @@ import RespMotionModelLib as rmm
 from RespMotionModelLib.registration.engine import Registration
 from RespMotionModelLib.registration.pyramid import Level
 from RespMotionModelLib.reports.page import Page
-from RespMotionModelLib.validation import leave_one_out
+from RespMotionModelLib.validation import trial
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,7 @@ def test_the_users_masks_replace_the_automatic_ones_and_can_fail(case, cine):
 
 def test_automatic_masks_that_disagree_with_the_images_are_not_used(cine, monkeypatch):
     motion, rows = rmm.register(cine), np.arange(cine.grid.shape[0])[:, None, None] + np.zeros(cine.grid.shape)
-    monkeypatch.setattr(leave_one_out, "lung_share", lambda image: 1.0 * (rows > 30 + 9 * (image is motion.reference)))
+    monkeypatch.setattr(trial, "lung_share", lambda image: 1.0 * (rows > 30 + 9 * (image is motion.reference)))
     validation = rmm.validate(motion, techniques=["pca-image"], positions=0)
     assert validation.passed
     assert [check.verdict for check in validation.checks if "Contour" in check.name] == ["not measured"] * 2
