@@ -132,7 +132,8 @@ class Trial:
                 surfaces.append(moved)
             rows.append(row)
         if is_example:
-            self.example = Example(frame, image, deformations[-1], surface and _distances(surface, surfaces))
+            distances = None if surface is None else _distances(surface, surfaces)
+            self.example = Example(frame, image, deformations[-1], distances)
         return rows
 
     def scan(self, frames: list[int], count: int, progress: Progress | None) -> dict[str, Array]:

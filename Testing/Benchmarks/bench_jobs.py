@@ -1,6 +1,7 @@
 """Every job through Python, MRML and the command line. `jobs:SIZE` takes one size, and `jobs:SIZE:JOB,JOB` some jobs.
 
 Python and MRML start from data in memory. A command also starts up, reads, writes and, if it takes frames, registers.
+`plan` goes from DICOM to DICOM in all three.
 """
 
 import tempfile
@@ -36,11 +37,37 @@ def jobs(files, objects, nodes, out):
             ["track", files.model, files.slices],
         ),
         "lungs": (lambda: rmm.segment_lungs(motion.reference), lambda: logic.segment_lungs(nodes.volumes, 0), None),
+        "review": (
+            lambda: rmm.review_registration(motion),
+            lambda: logic.review_registration(nodes.motion),
+            ["review", *volumes],
+        ),
         "validate": (lambda: rmm.validate(motion), lambda: logic.validate(nodes.motion), ["validate", *volumes]),
         "correct": (
             lambda: rmm.match_pet(objects.pet, objects.model, objects.track).corrected(),
             lambda: logic.correct_pet(nodes.pet, nodes.track),
             ["correct", files.pet, files.model, files.track],
+        ),
+        "gates": (
+            lambda: rmm.correct_gated_pet(objects.gates, motion),
+            lambda: logic.correct_gated_pet(nodes.gates, nodes.motion),
+            ["correct", files.gates, files.motion],
+        ),
+        "belt-model": (
+            lambda: rmm.build_surrogate_model(motion, objects.belt),
+            lambda: logic.build_surrogate_model(nodes.motion, nodes.belt),
+            ["build", files.motion, "--trace", files.belt],
+        ),
+        "belt-track": (
+            lambda: rmm.track(objects.belt_model, objects.belt),
+            lambda: logic.track_trace(nodes.belt_model, nodes.belt),
+            ["track", files.belt_model, files.belt],
+        ),
+        "fit": (lambda: rmm.fit_model(objects.sweeps), lambda: logic.fit_model(nodes.sweeps), ["build", files.sweeps]),
+        "plan": (
+            lambda: rmm.plan(files.export, out / "plan"),
+            lambda: logic.plan(files.export, out / "plan"),
+            ["plan", files.export],
         ),
         "sort": (lambda: rmm.sort_slices(objects.cine), lambda: logic.sort_slices(nodes.cine), ["sort", files.cine]),
         "remodel": (lambda: rmm.remodel(motion), lambda: logic.remodel(nodes.motion), None),

@@ -9,55 +9,80 @@ from common import OUTPUT, SEED
 from support import SMALL, centred_grid
 
 import RespMotionModelLib as rmm
+from RespMotionModelLib.io.atomic import whole_files
 from RespMotionModelLib.io.tables import write_table
 from RespMotionModelLib.mrml import RespMotionLogic
+from RespMotionModelLib.mrml.tables import add_trace
 from RespMotionModelLib.mrml.volumes import add_series, add_volume
 from RespMotionModelLib.phantom import PAPER_SIZE
 from RespMotionModelLib.phantom.acquisitions import STACK, multi_slice_cine
-from RespMotionModelLib.phantom.pet import pet_frames
+from RespMotionModelLib.phantom.export import write_planning_export
+from RespMotionModelLib.phantom.pet import PET_GRID, pet_frames, pet_gates
+from RespMotionModelLib.phantom.sweeps import sagittal_sweeps
 
-# The volumes' grid and contrast, and the stack of the multi-slice cine.
+# The volumes' grid and contrast, the stack of the multi-slice cine, the gated PET's grid, and the number of sweeps.
 SIZES = {
-    "small": (rmm.Phantom(SMALL).grid, "mri", STACK.resized((96, 96, 10))),
-    "paper": (rmm.Phantom(PAPER_SIZE).grid, "mri", STACK),
+    "small": (rmm.Phantom(SMALL).grid, "mri", STACK.resized((96, 96, 10)), PET_GRID, 8),
+    "paper": (rmm.Phantom(PAPER_SIZE).grid, "mri", STACK, PET_GRID, 12),
     "4dct": (
         centred_grid((512, 512, 150), (0.977, 0.977, 2.5), centre=(0, 0, 20)),
         "ct",
         STACK.resized((512, 512, 30)),
+        centred_grid((256, 256, 127), (2.7, 2.7, 2.0), centre=(0, 0, -20)),
+        36,
     ),
 }
+PHANTOM = rmm.Phantom(breathing=rmm.Breathing("regular", duration=400), seed=SEED)
+IRREGULAR = rmm.Phantom(breathing=rmm.Breathing("normal", duration=400, seed=SEED), seed=SEED)
+SWEPT = centred_grid((26, 100, 120), (10, 2.5, 2.5))
+SERIES = ("volumes", "slices", "pet", "gates", "cine", "sweeps")
+BELT_TIMES = np.arange(-10, 390, 0.04)
+
+
+def write_slices(slices, folder):
+    with whole_files(folder) as scratch:
+        for index, image in enumerate(slices):
+            rmm.write_image(image, scratch / f"{index}.nrrd")
 
 
 class Files:
     """Drawing the phantom is slow, so these are kept for the next run."""
 
     def __init__(self, size):
-        folder = OUTPUT / size
-        names = ("volumes.nii", "slices.nii", "pet.nii", "cine", "lesion.nrrd", "motion.npz", "model.npz", "track.csv")
-        self.volumes, self.slices, self.pet, self.cine, self.lesion, self.motion, self.model, self.track = (
-            folder / name for name in names
+        folder, (grid, contrast, stack, pet_grid, sweeps) = OUTPUT / size, SIZES[size]
+        self.motion, self.model, self.belt_model, self.track = (
+            folder / name for name in ("motion.npz", "model.npz", "belt-model.npz", "track.csv")
         )
-        if not self.lesion.exists():
-            print(f"Drawing the inputs in {folder}", file=sys.stderr)
-            self._draw(*SIZES[size])
 
-    def _draw(self, grid, contrast, stack):
-        phantom = rmm.Phantom(breathing=rmm.Breathing("regular", duration=400), seed=SEED)
-        rmm.write_series(phantom.series(0.4 * np.arange(10), grid=grid, contrast=contrast), self.volumes)
-        rmm.write_series(phantom.series(0.2 * np.arange(100), grid=phantom.plane(), contrast=contrast), self.slices)
-        rmm.write_series(pet_frames(phantom, 0.5 * np.arange(30), 0.5), self.pet)
-        for index, image in enumerate(multi_slice_cine(phantom, stack)):
-            rmm.write_image(image, self.cine / f"{index}.nrrd")
-        rmm.write_image(phantom.mask("lesion", 0, grid=grid), self.lesion)
+        def kept(name, write, draw):
+            if not (folder / name).exists():
+                print(f"Drawing {folder / name}", file=sys.stderr)
+                write(draw(), folder / name)
+            return folder / name
+
+        def frames(times, on):
+            return lambda: PHANTOM.series(times, grid=on, contrast=contrast)
+
+        self.volumes = kept("volumes.nii", rmm.write_series, frames(0.4 * np.arange(10), grid))
+        self.slices = kept("slices.nii", rmm.write_series, frames(0.2 * np.arange(100), PHANTOM.plane()))
+        self.pet = kept("pet.nii", rmm.write_series, lambda: pet_frames(PHANTOM, 0.5 * np.arange(30), 0.5))
+        self.gates = kept("gates.seq.nrrd", rmm.write_series, lambda: pet_gates(PHANTOM, 8, grid=pet_grid))
+        self.cine = kept("cine", write_slices, lambda: multi_slice_cine(PHANTOM, stack))
+        self.sweeps = kept("sweeps", write_slices, lambda: sagittal_sweeps(IRREGULAR, SWEPT, sweeps))
+        self.lesion = kept("lesion.nrrd", rmm.write_image, lambda: PHANTOM.mask("lesion", 0, grid=grid))
+        self.belt = kept(
+            "belt.csv", write_table, lambda: {"time": BELT_TIMES, "signal": PHANTOM.breathing.depth(BELT_TIMES % 4)}
+        )
+        self.export = kept("export", lambda each, path: write_planning_export(path, each, grid=grid), lambda: PHANTOM)
 
 
 class Objects:
     """Making these compiles the kernels, and stores the results that later commands take."""
 
     def __init__(self, files):
-        self.volumes, self.slices, self.pet, self.cine = (
-            rmm.read_series(path).loaded() for path in (files.volumes, files.slices, files.pet, files.cine)
-        )
+        for name in SERIES:
+            setattr(self, name, rmm.read_series(getattr(files, name)).loaded())
+        self.belt = rmm.read_trace(files.belt)
         self.lesion = sitk.ReadImage(files.lesion)
         self.motion = rmm.register(self.volumes, 0)
         self.model = rmm.build_model(self.motion)
@@ -65,6 +90,8 @@ class Objects:
         self.motion[1].to_frame(self.volumes[0])
         rmm.save_motion(self.motion, files.motion)
         self.model.save(files.model)
+        self.belt_model = rmm.build_surrogate_model(self.motion, self.belt)
+        self.belt_model.save(files.belt_model)
         write_table(self.track, files.track)
 
 
@@ -72,10 +99,11 @@ class Nodes:
     def __init__(self, objects):
         self.scene = scenes.new_scene()
         self.logic = RespMotionLogic(self.scene)
-        self.volumes, self.slices, self.pet, self.cine = (
-            add_series(self.scene, getattr(objects, name), name) for name in ("volumes", "slices", "pet", "cine")
-        )
+        for name in SERIES:
+            setattr(self, name, add_series(self.scene, getattr(objects, name), name))
+        self.belt = add_trace(self.scene, objects.belt, "belt")
         self.lesion = add_volume(self.scene, objects.lesion, "lesion", "vtkMRMLLabelMapVolumeNode")
         self.motion = self.logic.register(self.volumes, 0)
         self.model = self.logic.build_model(self.motion)
+        self.belt_model = self.logic.build_surrogate_model(self.motion, self.belt)
         self.track = self.logic.track(self.model, self.slices)
