@@ -44,8 +44,8 @@ def is_ours(thing):
 
 
 def members(cls):
-    """A class's own public methods and properties, as functions."""
-    for name, member in vars(cls).items():
+    """A class's public methods and properties, and those of our classes that it inherits from, as functions."""
+    for name, member in (each for base in cls.__mro__ if is_ours(base) for each in vars(base).items()):
         function = member.func if isinstance(member, cached_property) else getattr(member, "fget", member)
         function = getattr(function, "__func__", function)
         if not name.startswith("_") and inspect.isfunction(function):
@@ -119,7 +119,7 @@ def test_every_public_docstring_describes_the_parameters_and_the_result():
 
 def test_the_walk_reaches_methods_properties_and_returned_types():
     names = {thing.__qualname__ for thing in public_api()}
-    assert names >= {"register", "Grid.of", "Grid.shape", "Deformation.inverse", "Tracker.update", "State"}
+    assert names >= {"register", "Grid.of", "Lattice.shape", "Deformation.inverse", "Tracker.update", "State"}
 
 
 def test_the_checker_rejects_bad_docstrings():
