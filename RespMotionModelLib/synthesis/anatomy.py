@@ -14,12 +14,12 @@ from ..core.pieces import map_pieces
 from ..core.progress import Progress, portion, reporting
 from ..core.series import frame_view
 from ..registration.blank_slices import without_blank_slices
+from .median import median_of
 
 _OUTLIER = 2.5  # times the usual difference between a phase and the median
 _WEIGHT_SPACING = 2.0  # mm, as is the blur of those differences
 _VIEW_SPACING = 5.0  # mm
 _MOST_DEPARTURE = 3.0  # intensity ranges from the reference; a phase that departs further is an outlier anyway
-_SORTED_AT_ONCE = 2**14  # voxels
 _MOST_STEPS = 2**14 - 1  # so that the sum of two fits 16 bits
 
 
@@ -67,18 +67,9 @@ def _aligned(motion: Motion, wide: Grid, progress: Progress | None) -> tuple[Arr
 
 def _move_to_median(base: Array, departures: Array, step: np.float32) -> None:
     """Make `base` the median of the phases, and each departure one from that, in place."""
-    count, level, phases = len(departures), base.reshape(-1), departures.reshape(len(departures), -1)
-    for start in range(0, len(level), _SORTED_AT_ONCE):
-        part = phases[:, start : start + _SORTED_AT_ONCE]
-        ordered = part.copy()
-        for turn in range(count):  # an odd-even transposition sort, of many voxels at once
-            lower, upper = ordered[turn % 2 : count - 1 : 2], ordered[turn % 2 + 1 :: 2]
-            least = np.minimum(lower, upper)
-            np.maximum(lower, upper, out=upper)
-            lower[:] = least
-        median = (ordered[(count - 1) // 2] + ordered[count // 2]) >> 1
-        level[start : start + _SORTED_AT_ONCE] += step * median
-        part -= median
+    median = median_of(departures)
+    base += step * median
+    departures -= median
 
 
 def _add_weighted_mean(

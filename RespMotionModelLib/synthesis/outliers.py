@@ -9,6 +9,7 @@ from ..core.grid import Array
 from ..core.kernels.inversion import inverse_field
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import spline_coefficients, warp
+from .median import median_of
 from .stack import Stack
 
 _USUAL = 30  # the percentile of squared differences that stands for a right slice
@@ -25,7 +26,7 @@ def without_outliers(fields: Array, stack: Stack, exhale: int) -> Array | None:
         return warp(coefficients, grid, grid, field, nodes, order=3)
 
     aligned = map_threaded(lambda phase: moved(spline_coefficients(stack.volumes[phase]), fields[phase]), phases)
-    anatomy = np.median(list(aligned), axis=0)
+    anatomy = median_of(np.array(list(aligned)))
     coefficients = spline_coefficients(anatomy)
     predictions = list(
         map_threaded(lambda phase: moved(coefficients, inverse_field(fields[phase], nodes, nodes)), phases)

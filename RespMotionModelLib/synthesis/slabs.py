@@ -74,9 +74,12 @@ def _end_exhale(motion: Motion, body: Array) -> int:
 
 def _from_phase(fields: Array, grid: Grid, phase: int) -> Array:
     """The same motion, as displacements from another phase."""
+    if not fields[phase].any():
+        return fields
     nodes = grid.points()
     sources = invert_points(fields[phase], grid, nodes)[0]
-    moved = np.array([sources - nodes + sample(field, grid, sources) for field in fields], np.float32)
+    moved = np.moveaxis(sample(np.moveaxis(fields, 0, 3), grid, sources), 3, 0)
+    moved = np.add(moved, (sources - nodes).astype(np.float32), order="C")
     moved[phase] = 0
     return moved
 
@@ -98,17 +101,18 @@ def _smoothed(fields: Array, body: Array, axis: int, sigma: float, harmonics: in
     components = principal_components(_closed_cycle(fields, body, harmonics), body, modes)
     if sigma == 0 or len(components.modes) == 0:
         return components.fields()
-    parts = np.moveaxis(np.concatenate([components.modes, components.mean[None]]), 3 - axis, 1)
-    main, count = parts[0], parts.shape[1]
+    parts = np.concatenate([components.modes, components.mean[None]])
+    parts = np.moveaxis(parts, (3 - axis, 4), (0, 2)).copy()  # [along the axis, part, component, ...]
+    main, count = parts[:, :1], len(parts)
     slide *= np.percentile(np.linalg.norm(components.modes[0][body], axis=-1), 95)
-    total, weights = parts.copy(), np.ones((*main.shape[:-1], 1), np.float32)
+    total, weights = parts.copy(), np.ones_like(main[:, :, :1])
     for offset in range(1, min(int(2.5 * sigma) + 1, count)):
-        bend = np.sum((main[offset:] - main[:-offset]) ** 2, axis=-1, keepdims=True)
+        bend = np.sum((main[offset:] - main[:-offset]) ** 2, axis=2, keepdims=True)
         weight = np.exp(-0.5 * (offset / sigma) ** 2 - 0.5 * (bend / slide**2) ** 2).astype(np.float32)
         for here, there in ((np.s_[offset:], np.s_[:-offset]), (np.s_[:-offset], np.s_[offset:])):
-            total[:, here] += weight * parts[:, there]
+            total[here] += weight * parts[there]
             weights[here] += weight
-    parts = np.moveaxis(total / weights, 1, 3 - axis)
+    parts = np.ascontiguousarray(np.moveaxis(total / weights, (0, 2), (3 - axis, 4)))
     return components._replace(mean=parts[-1], modes=parts[:-1]).fields()
 
 

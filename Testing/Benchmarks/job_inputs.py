@@ -22,8 +22,8 @@ from RespMotionModelLib.phantom.sweeps import sagittal_sweeps
 
 # The volumes' grid and contrast, the stack of the multi-slice cine, the gated PET's grid, and the number of sweeps.
 SIZES = {
-    "small": (rmm.Phantom(SMALL).grid, "mri", STACK.resized((96, 96, 10)), PET_GRID, 8),
-    "paper": (rmm.Phantom(PAPER_SIZE).grid, "mri", STACK, PET_GRID, 12),
+    "small": (rmm.Phantom(SMALL).grid, "mri", STACK.resized((96, 96, 10)), PET_GRID, 12),
+    "paper": (rmm.Phantom(PAPER_SIZE).grid, "mri", STACK, PET_GRID, 20),
     "4dct": (
         centred_grid((512, 512, 150), (0.977, 0.977, 2.5), centre=(0, 0, 20)),
         "ct",

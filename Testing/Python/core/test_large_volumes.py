@@ -14,6 +14,7 @@ from RespMotionModelLib.core import pieces
 from RespMotionModelLib.core.images import checked_view
 from RespMotionModelLib.core.kernels import filters, warping
 from RespMotionModelLib.io.packing import write_gzip
+from RespMotionModelLib.synthesis.median import median_of
 from RespMotionModelLib.validation.measures import correlations_in_pieces
 
 TURNED = scipy.spatial.transform.Rotation.from_euler("xz", [20, 35], degrees=True).as_matrix()
@@ -87,6 +88,13 @@ def test_a_view_refuses_what_float32_cannot_hold(bad):
     voxels[3, 4, 5] = bad
     with pytest.raises(rmm.RespMotionError, match="1 voxels that are NaN or infinite"):
         checked_view(GRID.image(voxels))
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 10])
+def test_the_median_of_phases_is_numpys(count):
+    phases = np.random.default_rng(3).integers(-9000, 9000, (count, 3, 7000)).astype(np.int16)
+    np.testing.assert_array_equal(median_of(phases.astype(np.float32)), np.median(phases, axis=0))
+    np.testing.assert_array_equal(median_of(phases), np.floor(np.median(phases, axis=0)))
 
 
 def test_correlations_in_pieces_are_those_of_the_whole_volumes():
