@@ -6,8 +6,9 @@ import numpy as np
 import scipy
 
 from ..core.grid import Array, Grid, require_overlap
-from ..core.images import intensity_range, voxels_of
+from ..core.images import checked_view, intensity_range, voxels_of
 from ..core.kernels.filters import smooth
+from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import mask_on, resample_field, spline_coefficients, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, reporting
@@ -36,9 +37,12 @@ class GateFit:
         low = np.clip(np.floor(known.min(axis=0)), 0, np.subtract(grid.size, 1)).astype(int)
         high = np.clip(np.ceil(known.max(axis=0)) + 1, low + 1, grid.size).astype(int)
         self._grid, box = grid.cropped(low, high), tuple(map(slice, low[::-1], high[::-1]))
-        self._samples = self._grid.coarsened(_SPACING)
-        self._fields = np.array([resample_field(field, motion.grid, self._samples) for field in motion.fields])
-        self._used = _informative(self._fields, self._samples, grid, motion)
+        samples = self._grid.coarsened(_SPACING)
+        fields = np.array([resample_field(field, motion.grid, samples) for field in motion.fields])
+        used = _informative(fields, samples, grid, motion)
+        (tight,) = scipy.ndimage.find_objects(used.astype(np.uint8))  # each trial warps only this box
+        self._samples = samples.cropped([each.start for each in tight[::-1]], [each.stop for each in tight[::-1]])
+        self._fields, self._used = fields[:, *tight].copy(), used[tight]
         self._scales = _steadiness(self._fields, self._samples, motion)[self._used]
         self._gates, totals = [], []
         for index in reporting(range(len(gates)), len(gates), progress, "Reading the gates"):
@@ -88,11 +92,11 @@ class GateFit:
         return np.array(errors)
 
     def _all(self, mixes: Array) -> Array:
-        return np.array([self._one(gate, mix) for gate, mix in enumerate(mixes)], float)
+        return np.array(list(map_threaded(lambda gate: self._one(gate, mixes[gate]), range(len(mixes)))), float)
 
     def _one(self, gate: int, mix: Array) -> Array:
         """By a cubic spline: linear interpolation would lessen the noise, and so reward any motion at all."""
-        field = np.tensordot(mix.astype(np.float32), self._fields, 1)
+        field = np.einsum("t,t...->...", mix.astype(np.float32), self._fields)  # BLAS would start threads of its own
         moved = warp(self._gates[gate], self._grid, self._samples, field, self._samples, order=3)
         return self._scales * moved[self._used]
 
@@ -120,7 +124,7 @@ def _informative(fields: Array, samples: Grid, view: Grid, motion: Motion) -> Ar
 def _steadiness(fields: Array, samples: Grid, motion: Motion) -> Array:
     """The root of each sample's weight. It is low at the diaphragm, which one attenuation map holds still."""
     grid = Grid.of(motion.reference)
-    anatomy = smooth(voxels_of(motion.reference), 2 * _SIGMA / np.array(grid.spacing[::-1]))
+    anatomy = smooth(checked_view(motion.reference), 2 * _SIGMA / np.array(grid.spacing[::-1]))
     change = np.ptp([warp(anatomy, grid, samples, field, samples) for field in fields], axis=0)
     return 1 / np.hypot(1, change / (_CHANGE * np.ptp(intensity_range(anatomy)) + 1e-12))
 

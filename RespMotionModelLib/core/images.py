@@ -24,10 +24,15 @@ class _HeldImage:
         self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__
 
 
+def view_of(image: sitk.Image) -> Array:
+    """Any image's voxels, read-only and without a copy."""
+    return np.asarray(_HeldImage(image))
+
+
 def checked_view(image: sitk.Image, name: str = "The image") -> Array:
     """The voxels of a scalar 3-D image, read-only and in its own type. The filters take them as they are."""
     require_millimetres(Grid.of(image), name)
-    view = np.asarray(_HeldImage(image))
+    view = view_of(image)
     if view.ndim != 3 or view.dtype.kind == "c":
         raise RespMotionError(
             f"{name} has pixels of type '{image.GetPixelIDTypeAsString()}'. Expected one real number for each voxel: "

@@ -134,8 +134,9 @@ class Lattice:
             A Boolean for each.
         """
         places, inside = np.asarray(points), np.True_
-        for row, size, step in zip(self.point_to_index, self.size, self.spacing, strict=False):
-            inside = inside & (np.abs(places @ row[:3] + (row[3] - (size - 1) / 2)) < size / 2 + 1e-6 / step)
+        along = (self.point_to_index[:3, :3] @ places.reshape(-1, 3).T).reshape(3, *places.shape[:-1])
+        for indices, start, size, step in zip(along, self.point_to_index[:3, 3], self.size, self.spacing, strict=True):
+            inside = inside & (np.abs(indices + (start - (size - 1) / 2)) < size / 2 + 1e-6 / step)
         return inside  # type: ignore[return-value]
 
     def overlaps(self, other: Lattice) -> bool:

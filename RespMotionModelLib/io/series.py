@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import SimpleITK as sitk
 
 from ..core.clock import UNKNOWN, Timing
+from ..core.images import view_of
 from ..core.progress import Progress
 from ..core.series import Series
 from ..errors import RespMotionError
@@ -99,7 +99,7 @@ def write_series(series: Series, path: PathLike) -> None:
     name, grid = Path(path).name, series.grid
     if not name.endswith((".nrrd", ".nii", ".nii.gz")):
         raise RespMotionError(f"Cannot write a series as {name}. End the name in .seq.nrrd, .nii or .nii.gz.")
-    frames = (sitk.GetArrayFromImage(series.checked(index)) for index in range(len(series)))
+    frames = (view_of(series.checked(index)) for index in range(len(series)))
     if name.endswith(".nrrd"):
         write_sequence(frames, len(series), grid, series.timing, path)
     else:

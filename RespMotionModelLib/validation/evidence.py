@@ -32,7 +32,7 @@ _MARGIN = 25.0  # mm around the body that are kept
 _REVERSE_VOXELS = 500_000
 _NODE_SPACING = 5.0  # mm between the points at which fields are compared
 _MOVING_SHARE, _FEWEST_MOVING = 0.1, 10  # of the points, those that count as where the tissue moves
-_BALLS_AT_ONCE = 10_000
+_BALLS_AT_ONCE = 1000
 _WINDOW = 7.0  # mm; the sigma of the local NCC
 _FLOOR = 0.01  # of the intensity range; the least local SD
 _GOOD_NCC = 0.7  # above which the reverse registration counts as evidence
@@ -222,12 +222,13 @@ class Evidence:
 
 def _distances(field: Array, other: Array, free: Array) -> Array:
     """From `other` at each node to the field there or at a neighbour, since neither can place a slide more exactly."""
-    distances = _length(field - other)
+    field, other = (np.moveaxis(each, -1, 0).copy() for each in (field, other))
+    squares = np.square(field - other).sum(axis=0)
     for axis in np.flatnonzero(free):
-        first, second = ((slice(None),) * axis + (part,) for part in (np.s_[:-1], np.s_[1:]))
+        first, second = ((..., part, *(slice(None),) * (2 - axis)) for part in (np.s_[:-1], np.s_[1:]))
         for here, there in ((first, second), (second, first)):
-            distances[here] = np.minimum(distances[here], _length(field[there] - other[here]))
-    return distances
+            np.minimum(squares[here], np.square(field[there] - other[here]).sum(axis=0), out=squares[here])
+    return np.sqrt(squares)
 
 
 def _ball_medians(values: Array, wanted: Array, examiner: Examiner) -> Array:
@@ -240,18 +241,23 @@ def _ball_medians(values: Array, wanted: Array, examiner: Examiner) -> Array:
     strides = np.array(padded.strides) // padded.itemsize
     starts, within = np.argwhere(wanted) @ strides, offsets @ strides
     blocks = np.array_split(starts, 1 + len(starts) // _BALLS_AT_ONCE)
-    medians[wanted] = np.concatenate([np.median(padded.take(block[:, None] + within), axis=1) for block in blocks])
+    middle = len(within) // 2  # a ball has an odd number of nodes
+    medians[wanted] = np.concatenate(
+        [np.sort(padded.take(block[:, None] + within))[:, middle].copy() for block in blocks]
+    )
     return medians
 
 
 def _length(vectors: Array) -> Array:
-    return np.sqrt(np.einsum("...x,...x", vectors, vectors))
+    return np.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2 + vectors[..., 2] ** 2)
 
 
 def _where_it_moves(name: str, claimed: Array, found: Array) -> dict[str, float]:
     """The median error with the field and without it, over the tenth of the points that move most by both accounts."""
     count = max(round(_MOVING_SHARE * len(found)), _FEWEST_MOVING)
-    moving = np.argsort(_length(claimed) + _length(found), kind="stable")[-count:]
+    travel = _length(claimed) + _length(found)
+    farthest = np.flatnonzero(travel >= np.sort(travel)[-count:][0])  # so that the slow, stable sort has few to order
+    moving = farthest[np.argsort(travel[farthest], kind="stable")[-count:]]
     return {
         name: float(np.median(_length(claimed[moving] - found[moving]))),
         f"uncorrected_{name}": float(np.median(_length(found[moving]))),

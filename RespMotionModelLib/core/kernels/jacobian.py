@@ -12,11 +12,17 @@ _ROUNDS = 200
 
 def jacobian(field: Array, grid: Grid) -> Array:
     """det(I + du/dx) at each node, by central differences: 1 where volume is kept, and negative in a fold."""
-    edges = [
-        step + (np.gradient(field, axis=2 - axis) if axis != grid.plane_axis and grid.size[axis] > 1 else 0 * field)
-        for axis, step in enumerate(grid.index_to_point[:3, :3].T.astype(np.float32))
-    ]
-    return np.sum(edges[0] * np.cross(edges[1], edges[2]), axis=-1) / np.float32(np.linalg.det(grid.index_to_point))
+    components, edges = np.moveaxis(field, -1, 0).copy(), []
+    for axis, step in enumerate(grid.index_to_point[:3, :3].T.astype(np.float32)):
+        is_free = axis != grid.plane_axis and grid.size[axis] > 1
+        edges.append(
+            step[:, None, None, None] + (np.gradient(components, axis=3 - axis) if is_free else 0 * components)
+        )
+    a, b, c = edges
+    volumes = (
+        a[0] * (b[1] * c[2] - b[2] * c[1]) + a[1] * (b[2] * c[0] - b[0] * c[2]) + a[2] * (b[0] * c[1] - b[1] * c[0])
+    )
+    return volumes / np.float32(np.linalg.det(grid.index_to_point))
 
 
 def unfolded(field: Array, grid: Grid) -> Array:

@@ -10,7 +10,7 @@ import pydicom
 import SimpleITK as sitk
 
 from ...core.grid import Array, Grid
-from ...core.images import voxels_of
+from ...core.images import checked_view
 from ...core.kinds import KINDS, kind_of
 from ...core.progress import Progress, reporting
 from ...core.series import Series
@@ -42,10 +42,11 @@ class Scale(NamedTuple):
     def for_all(images: Iterable[sitk.Image]) -> "Scale":
         """Whole numbers that fit are kept exactly."""
         ranges = [
-            (each.min(), max(each.max(), -each.min()), any(np.any(plane != np.rint(plane)) for plane in each))
-            for each in map(voxels_of, images)
+            (each.min(), each.max(), each.dtype.kind == "f" and any(np.any(plane != np.rint(plane)) for plane in each))
+            for each in map(checked_view, images)
         ]
-        (least, _, _), (_, largest, has_fractions) = np.min(ranges, axis=0), np.max(ranges, axis=0)
+        (least, _, _), (_, most, has_fractions) = np.min(ranges, axis=0).tolist(), np.max(ranges, axis=0).tolist()
+        largest = max(most, -least)
         limit = 2 ** (15 if least < 0 else 16) - 1
         fits = largest <= limit and not has_fractions
         return Scale(1.0 if fits else float(decimals(largest / (limit - 1))[0]), bool(least < 0))
@@ -128,7 +129,7 @@ def write_slices(dataset: Any, image: sitk.Image, scale: Scale, folder: Path) ->
     """Write a file for each slice of an image, with the attributes of `dataset`."""
     grid = Grid.of(image)
     axis = 2 if grid.plane_axis is None else grid.plane_axis
-    grid, voxels = grid.with_last_axis(axis), np.moveaxis(voxels_of(image), 2 - axis, 0)
+    grid, voxels = grid.with_last_axis(axis), np.moveaxis(checked_view(image), 2 - axis, 0)
     thickness = grid.spacing[2] * abs(np.linalg.det(grid.axes))  # less than the step, if the gantry was tilted
     dataset.PixelSpacing, dataset.SliceThickness = decimals(grid.spacing[1::-1]), decimals(thickness)[0]
     dataset.ImageOrientationPatient, (dataset.Columns, dataset.Rows) = decimals(grid.axes.T[:2]), grid.size[:2]
