@@ -31,7 +31,7 @@ def review(arguments: Arguments, progress: Progress | None) -> Figures:
     from ..reports.review import checked_target, write_registration_review  # matplotlib takes a while to load
 
     start, target = time.perf_counter(), arguments.take("target")
-    given, make_motion = _evidence(arguments, "masks"), motion_from(arguments)
+    given, make_motion = _evidence(arguments, "masks"), motion_from(arguments, hold_frames=True)
     arguments.refuse_the_rest()
     motion = make_motion(portion(progress, 0, 0.4))
     if target is not None:
@@ -75,7 +75,7 @@ def validate(arguments: Arguments, progress: Progress | None) -> Figures:
         **_evidence(arguments, "lung_masks"),
         **arguments.options(ValidateOptions),
     }
-    motion = motion_from(arguments)
+    motion = motion_from(arguments, hold_frames=True)
     arguments.refuse_the_rest()
     validation = leave_one_out.validate(
         motion(portion(progress, 0, 0.15)), progress=portion(progress, 0.15, 1), **options

@@ -31,7 +31,7 @@ def export(arguments: Arguments, progress: Progress | None) -> Figures:
     what = arguments.take("what")
     write = (_OF_SERIES | _OF_MOTION)[what](arguments, what)
     series = series_from(arguments, arguments.take("input")) if what in _OF_SERIES else None
-    read = motion_from(arguments) if series is None else lambda _: series()
+    read = motion_from(arguments, hold_frames=what == "mid-position") if series is None else lambda _: series()
     arguments.refuse_the_rest()
     source: Series | Motion = read(portion(progress, 0, 0.6))
     figures: Figures = {"reference": source.reference_index} if isinstance(source, Motion) else {}

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 
 from ..breathing.trace import Trace
 from ..breathing.trace_files import read_trace
+from ..core.images import view_of
 from ..core.motion import Motion
 from ..core.progress import Progress
 from ..core.series import Series, checked_frame
@@ -25,6 +26,8 @@ from ..io.series import read_series
 from ..jobs.registration import register
 from ..options import ImportOptions, ReadOptions, RegisterOptions, TraceOptions
 from .arguments import Arguments
+
+_MOST_HELD = 2**30  # bytes
 
 
 def is_archive(path: Path) -> bool:
@@ -52,8 +55,16 @@ def selection_from(arguments: Arguments, path: Path) -> Callable[[], tuple[Serie
     return read
 
 
-def motion_from(arguments: Arguments) -> Callable[[Progress | None], Motion]:
-    """The motion in the input: a motion file as it is, a series with another tool's fields, or a series registered."""
+def held(series: Series) -> Series:
+    """The frames in memory, unless they would take much of it."""
+    return series.loaded() if len(series) * view_of(series[0]).nbytes <= _MOST_HELD else series
+
+
+def motion_from(arguments: Arguments, *, hold_frames: bool = False) -> Callable[[Progress | None], Motion]:
+    """The motion in the input: a motion file as it is, a series with another tool's fields, or a series registered.
+
+    `hold_frames` is for a job that goes through the frames again.
+    """
     path = arguments.take("input")
     if is_archive(path):
         if "reference" in arguments:
@@ -61,7 +72,8 @@ def motion_from(arguments: Arguments) -> Callable[[Progress | None], Motion]:
                 "Leave out --reference: a motion file has its own. For the frame that a target is on, give --drawn-on."
             )
         return lambda _: load_motion(path)
-    return motion_of_series(arguments, series_from(arguments, path))
+    read = series_from(arguments, path)
+    return motion_of_series(arguments, (lambda: held(read())) if hold_frames else read)
 
 
 def motion_of_series(arguments: Arguments, series: Callable[[], Series]) -> Callable[[Progress | None], Motion]:

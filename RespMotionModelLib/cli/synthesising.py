@@ -20,6 +20,7 @@ from ..synthesis.sorting import peak_column, sort_slices
 from .arguments import Arguments
 from .fitting import synthesize_from_slices
 from .inputs import (
+    held,
     image_from,
     is_archive,
     motion_from,
@@ -90,14 +91,14 @@ def synthesize(arguments: Arguments, progress: Progress | None) -> Figures:
 
     start = time.perf_counter()
     if is_archive(arguments.peek("input")) or "fields" in arguments:
-        motion = motion_from(arguments)
+        motion = motion_from(arguments, hold_frames=True)
     else:
         series, kept = selection_from(arguments, arguments.take("input"))()
         if is_unsorted(frames := series.select(kept)):
             if "method" not in arguments:
                 return synthesize_from_slices(arguments, frames, progress) | {"seconds": time.perf_counter() - start}
             frames = sort_slices(frames)
-        motion = motion_of_series(arguments, lambda: frames)
+        motion = motion_of_series(arguments, lambda: held(frames))
     options = {
         "image": image_from(arguments, "image"),
         "target": target_from(arguments),

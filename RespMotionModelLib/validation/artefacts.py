@@ -1,7 +1,7 @@
 """How much better synthetic phases are than the sorted ones, where there is no ground truth."""
 
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 
@@ -45,12 +45,12 @@ def artefact_score(series: Series, plane: PlaneName | None = None) -> float:
     axis = grid.slice_axis if plane is None else grid.axis_across(plane)
     if grid.plane_axis is not None:
         return np.nan
-    sigmas = [0, *(round(_BLUR / grid.spacing[other], 2) for other in (2, 1, 0) if other != axis)]
+    sigmas = np.array([0 if other == axis else round(_BLUR / grid.spacing[other], 2) for other in (2, 1, 0)])
+    shape = tuple(np.ceil(grid.shape / np.maximum(np.floor(sigmas), 1)).astype(int).tolist())  # a sample each sigma
 
     def steps(phase: int) -> Array:
-        slices = np.moveaxis(frame_view(series, phase), 2 - axis, 0)
-        blurred = (smooth(plane[None], sigmas)[0] for plane in slices)
-        return np.log([np.abs(second - first).mean() + 1e-12 for first, second in pairwise(blurred)], dtype=float)
+        slices = np.moveaxis(smooth(frame_view(series, phase), sigmas, shape), 2 - axis, 0)
+        return np.log(np.abs(np.diff(slices, axis=0)).mean(axis=(1, 2), dtype=float) + 1e-12)
 
     departures = np.diff(list(map_threaded(steps, range(len(series)))), 2, axis=1) / 2
     return float(100 * np.sqrt(np.mean((departures - np.median(departures, axis=0)) ** 2)))
