@@ -49,6 +49,7 @@ _COLON = (
     (92, -40, -145, 14), (114, -4, -118, 13), (114, 18, -170, 12), (106, 20, -290, 11),
 )  # fmt: skip
 _BRONCHIAL_GENERATIONS = 6
+_LESION_MARGIN = 5.0  # mm
 _SURVEY = Grid((56, 34, 72), (5.0, 5.0, 5.0), (-137.5, -82.5, -177.5))
 
 
@@ -78,7 +79,7 @@ def make_patient(seed: int) -> Patient:
     vessels = np.vstack(
         [
             as_tubes(np.vstack([*arteries[0], *arteries[1], *veins]), anatomy.LUNG_VESSEL),
-            as_tubes(np.vstack(hepatic), anatomy.LIVER_VESSEL),
+            as_tubes(_clear_of_lesion(np.vstack(hepatic)), anatomy.LIVER_VESSEL),
             *(as_tubes(course(*knots), anatomy.BLOOD) for knots in _GREAT_VESSELS),
             as_tubes(course(*_COLON), anatomy.BOWEL),
             as_tubes(course(*_GALLBLADDER), anatomy.FLUID),
@@ -87,6 +88,13 @@ def make_patient(seed: int) -> Patient:
     lesions = np.array([[(*centre, anatomy.LUNG_LESION_RADIUS)] * 2 for centre in anatomy.LUNG_LESION_CENTRES])
     ducts = np.vstack([*map(_airways, arteries), _trachea(), _gut(random), as_tubes(lesions, anatomy.LUNG_LESION)])
     return Patient(make_mottle(random), vessels, nearest_tubes(vessels), ducts, nearest_tubes(ducts))
+
+
+def _clear_of_lesion(segments: Array) -> Array:
+    """The segments that leave the liver's lesion an outline of its own."""
+    along = np.linspace(segments[:, 0], segments[:, 1], 12)
+    gaps = np.linalg.norm(along[..., :3] - anatomy.LESION_CENTRE, axis=-1) - along[..., 3] - anatomy.LESION_RADIUS
+    return segments[gaps.min(axis=0) > _LESION_MARGIN]
 
 
 def _trachea() -> Array:

@@ -29,6 +29,9 @@ _SAMPLES = 32.0  # N: how many independent pixels a template is worth
 _CONTRARY = 0.4  # of the log-likelihood, where the contrast is reversed
 _PRIOR = ((0.3, 1.0), (0.67, 0.7), (0.03, 7.0))  # share, and SD in mm: about the last shift, about none, and broad
 _LOOK_ALIKE = 0.5  # of the log-likelihood that the reference itself has at a shift
+_DOUBTFUL = (0.4, 0.6)
+"""Shares of the mismatch that a shift leaves, over which its own length comes to count as error. A poor match may be
+to something else, such as a vessel that is bright in the slices alone."""
 _LEAST_SEEN = 0.72  # correlation
 _AN_EDGE = (8.0, 0.95)  # mm along it, and the correlation with itself that it keeps so far away
 _LOST = 0.7  # of the usual correlation
@@ -172,7 +175,9 @@ class TargetFit:
         near = posterior * self._bell(steps[[column, row]], 2.0)
         found = np.array([near.sum(axis=0) @ steps, near.sum(axis=1) @ steps]) / near.sum()
         variance = posterior.sum(axis=0) @ (steps - found[0]) ** 2 + posterior.sum(axis=1) @ (steps - found[1]) ** 2
-        return found, float(np.sqrt(variance)), float(abs(correlations[row, column]))
+        there, modelled = abs(correlations[row, column]), abs(correlations[len(steps) // 2, len(steps) // 2])
+        doubt = np.interp((1 - there**2) / (1 - modelled**2 + 1e-9), _DOUBTFUL, (0, 1))
+        return found, float(np.sqrt(variance + doubt**2 * found @ found)), float(there)
 
 
 def _evidence(correlations: Array) -> Array:

@@ -68,7 +68,17 @@ def share_in_mri(voxels: Array, grid: Grid) -> Array:
     share = share_inside(np.log(calm + _LOG_FLOOR), sure, wall & ~sure, grid, _EDGE_SLOPE)
     mask = filled(share > 0.5, grid, _LARGEST_HOLE)
     _require_trust(mask, levels, grid)
-    return blurred(np.where(mask & (share <= 0.5), 1, share), grid, NOISE_BLUR)
+    share = np.maximum(np.where(mask & (share <= 0.5), 1, share), _share_in_border(mask, levels, grid))
+    return blurred(share, grid, NOISE_BLUR)
+
+
+def _share_in_border(mask: Array, levels: Array, grid: Grid) -> Array:
+    """The lung's part of each voxel next to the mask, which ends early: a logarithm is steepest on the dark side."""
+    reach = np.where(np.arange(3) == grid.plane_axis, 1, 3)[::-1]
+    near = scipy.ndimage.maximum_filter(mask, reach)
+    beyond = scipy.ndimage.maximum_filter(near, reach) & ~near
+    lung, tissue = (local_mean(levels, part, grid, _LEVEL_BLUR, 0) for part in (mask, beyond))
+    return np.clip((tissue - levels) / np.maximum(tissue - lung, _TISSUE), 0, 1) * (near & ~mask)
 
 
 def _without_padding(voxels: Array, grid: Grid) -> Array:

@@ -121,3 +121,17 @@ def test_a_mix_of_fields_never_folds(model):
     plain = model.basis.mean + np.tensordot(weights, model.basis.modes, 1).astype(np.float32)
     assert jacobian(plain, model.grid).min() < 0 < jacobian(model.deformation(weights).field, model.grid).min()
     np.testing.assert_array_equal(unfolded(model.basis.mean, model.grid), model.basis.mean)
+
+
+def test_a_vessel_that_is_bright_in_the_slices_alone_does_not_lure_the_target_unnoticed(case, model):
+    plane, start = case.phantom.plane().coarsened(2), case.phantom.lesion(case.rest)
+    tracker, lured = model.tracker(target=start), []
+    for time in TIMES:
+        truth, voxels = case.phantom.lesion(time), array(case.phantom.image(time, grid=plane, contrast="navigator"))
+        beside = (plane.points() - truth - (2, 0, -8))[..., ::2]
+        lesion = voxels[tuple(np.round(plane.indices_at(truth)).astype(int)[::-1].clip(0, np.array(plane.shape) - 1))]
+        estimate = tracker.update(plane.image(np.where(np.linalg.norm(beside, axis=-1) < 5, 1.1 * lesion, voxels).astype("f4")), time)
+        if distances(estimate.move_points(start), truth) > 3:
+            lured.append(estimate.applicable)
+    assert lured
+    assert np.mean(lured) <= 0.2
