@@ -99,7 +99,7 @@ def _demo(command: _Command) -> None:
     command.add_argument(
         "--size", type=int, nargs=3, default=(150, 49, 166), metavar="N", help="voxels (the paper's: 300 49 333)"
     )
-    command.add_argument("--frames", type=int, default=30, metavar="N", help="volumes to learn from (default: 30)")
+    command.add_argument("--frames", type=int, default=12, metavar="N", help="volumes to learn from (default: 12)")
     command.add_argument("--seed", type=int, default=0, help="another patient")
 
 

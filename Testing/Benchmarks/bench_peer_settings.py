@@ -2,7 +2,7 @@
 
 import numpy as np
 from common import paper_phantom
-from pairs import liver_pairs, phantom_pairs, score
+from pairs import ct_pairs, liver_pairs, phantom_pairs, score
 from peers import PEERS
 
 _LEAST_GAIN = 0.99
@@ -45,17 +45,18 @@ CHANGES = {
 }
 
 
-def measure():
+def measure(*kinds):
     phantom, times = paper_phantom(["normal"], duration=7), np.arange(0, 7, 0.05)
     data = {
         "liver": liver_pairs(),
+        "ct": ct_pairs(),
         "phantom": phantom_pairs(phantom, [times[np.argmax(phantom.breathing.depth(times))]]),
     }
     for name, changes in CHANGES.items():
-        for kind, pairs in data.items():
+        for kind in kinds or data:
             best, least = {}, np.inf
             for change in [{}, *changes]:
-                error, seconds = score(PEERS[name], pairs, **best | change)
+                error, seconds = score(PEERS[name], data[kind], **best | change)
                 yield f"{name}, {kind}: {change or 'as usual'}", f"{error:.2f} mm, {seconds:.1f} s"
                 if error < _LEAST_GAIN * least:
                     best, least = best | change, error

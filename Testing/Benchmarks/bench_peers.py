@@ -9,13 +9,13 @@ from itertools import groupby
 import numpy as np
 from common import OUTPUT, paper_phantom, timed
 from matplotlib.figure import Figure
-from pairs import liver_pairs, phantom_pairs, score
+from pairs import ct_pairs, liver_pairs, phantom_pairs, score
 from peers import BEST, PEERS
 from support import DATA, distances
 
 import RespMotionModelLib as rmm
 
-TITLES = {"liver": "Real liver MRI", "phantom": "Phantom, 300x49x333"}
+TITLES = {"liver": "Real liver MRI", "ct": "Real lung CT", "phantom": "Phantom, 300x49x333"}
 
 
 def typical_pairs():
@@ -36,7 +36,7 @@ def ours(pairs):
 
 
 def draw(results, path):
-    figure = Figure((11, 4.2), dpi=100, layout="constrained")
+    figure = Figure((13, 4.2), dpi=100, layout="constrained")
     for axes, (kind, rows) in zip(figure.subplots(1, len(results), squeeze=False)[0], results.items(), strict=True):
         for colour, (name, (usual, *best)) in enumerate(rows.items()):
             errors, seconds = np.transpose([usual, *best])
@@ -55,7 +55,7 @@ def draw(results, path):
 def measure():
     if shutil.which("reg_f3d") is None:
         raise SystemExit("NiftyReg's reg_f3d is not on the PATH. docs/benchmarks.md says how to install it.")
-    data = {"liver": liver_pairs()} if DATA.is_dir() else {}
+    data = {"liver": liver_pairs(), "ct": ct_pairs()} if DATA.is_dir() else {}
     data["phantom"], results = typical_pairs(), {}
     tiny = [image[::4, ::2, ::4] for image in data["phantom"][-1][:2]]
     PEERS["elastix"](*tiny, rigid=False, iterations=1)  # so that its import is not timed

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import SimpleITK as sitk
 from common import timed
-from support import distances, liver_case
+from support import DATA, distances, liver_case
+from vessel_points import vessel_points
 
 
 class Pair(NamedTuple):
@@ -20,6 +21,12 @@ class Pair(NamedTuple):
 def liver_pairs():
     livers = [(list(series), marks) for series, marks in map(liver_case, (19, 26))]
     return [Pair(frames[0], frames[n], marks[0], marks[n]) for frames, marks in livers for n in (1, 2)]
+
+
+def ct_pairs():
+    """Exhale and inhale of a real thorax, cut to the body around the lungs, with model-labelled vessel points."""
+    frames = [sitk.ReadImage(DATA / "thorax-ct-pair" / f"{name}.nrrd") for name in ("exhale", "inhale")]
+    return [Pair(*(frame[34:222, 40:176, 15:111] for frame in frames), *vessel_points(*frames))]
 
 
 def phantom_pairs(phantom, times):

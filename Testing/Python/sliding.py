@@ -57,6 +57,14 @@ def real_slide(spacing=(2.5, 2.5, 3)):
     return Slide(frames, *(np.array([_at_exhale(points), points]) for points in sides))
 
 
+def with_streaks(image, turn, slices):
+    """Some axial slices of a CT with streaks of 400 HU, which `turn` turns about their source."""
+    grid, voxels = rmm.Grid.of(image), array(image).astype(np.float32)
+    x, y, _ = np.moveaxis(grid.points()[slices], -1, 0)
+    voxels[slices] += 400 * np.sin(14 * np.arctan2(y - 60, x + 70) + turn)
+    return grid.image(voxels)
+
+
 def _eased(share):
     share = np.clip(share, 0, 1)
     return share * share * (3 - 2 * share)

@@ -13,7 +13,7 @@ from RespMotionModelLib.mrml.sequences import browser_of
 from RespMotionModelLib.mrml.tables import columns_of, track_of
 from RespMotionModelLib.mrml.volumes import add_series, add_volume, image_of, own_voxels, set_image
 
-DEEP = rmm.Phantom(SMALL, breathing=rmm.Breathing("deep", seed=1), seed=5)
+DEEP = rmm.Phantom(SMALL, breathing=rmm.Breathing("deep", seed=1, scale=1.3), seed=5)
 
 
 def go_to(user, row, sequence="slices"):

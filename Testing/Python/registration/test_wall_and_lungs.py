@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import SimpleITK as sitk
-from sliding import phantom_slide, real_slide
+from sliding import phantom_slide, real_slide, with_streaks
 from support import SMALL, array, distances
 from vessel_points import vessel_points
 
@@ -50,13 +50,6 @@ def test_the_wall_follows_a_shift_of_the_whole_patient():
     assert np.percentile(distances(rmm.register(frames, 0)[1].move_points(points), points + shift), 95) < 2
 
 
-def with_streaks(image, turn, slices=slice(26, 30)):
-    grid, voxels = rmm.Grid.of(image), array(image).astype(np.float32)
-    x, y, _ = np.moveaxis(grid.points()[slices], -1, 0)
-    voxels[slices] += 400 * np.sin(14 * np.arctan2(y - 60, x + 70) + turn)
-    return grid.image(voxels)
-
-
 @pytest.mark.parametrize("order", ["RAI", "ASL"])
 def test_metal_streaks_are_not_taken_for_motion(order):
     phantom = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"))
@@ -74,7 +67,12 @@ def test_streaks_are_found_in_real_ct_and_only_where_they_are(data):
     grid = rmm.Grid.of(ct)
     finder = StreakFinder(grid, find_body(array(ct), grid))
     assert not finder.streaked(scaled(array(ct), grid)).any()
-    assert np.flatnonzero(finder.streaked(scaled(array(with_streaks(ct, 0)), grid))).tolist() == [26, 27, 28, 29]
+    assert np.flatnonzero(finder.streaked(scaled(array(with_streaks(ct, 0, slice(26, 30))), grid))).tolist() == [
+        26,
+        27,
+        28,
+        29,
+    ]
 
 
 def test_vessel_points_recover_a_known_shift(data):

@@ -128,9 +128,9 @@ def test_a_vessel_that_is_bright_in_the_slices_alone_does_not_lure_the_target_un
     tracker, lured = model.tracker(target=start), []
     for time in TIMES:
         truth, voxels = case.phantom.lesion(time), array(case.phantom.image(time, grid=plane, contrast="navigator"))
-        beside = (plane.points() - truth - (2, 0, -8))[..., ::2]
-        lesion = voxels[tuple(np.round(plane.indices_at(truth)).astype(int)[::-1].clip(0, np.array(plane.shape) - 1))]
-        estimate = tracker.update(plane.image(np.where(np.linalg.norm(beside, axis=-1) < 5, 1.1 * lesion, voxels).astype("f4")), time)
+        on_lesion, beside = (distances(plane.points()[..., ::2], truth[::2] + at) for at in ((0, 0), (2, -6)))
+        voxels[beside < 5] = 1.3 * voxels[on_lesion < 3].mean()
+        estimate = tracker.update(plane.image(voxels), time)
         if distances(estimate.move_points(start), truth) > 3:
             lured.append(estimate.applicable)
     assert lured
