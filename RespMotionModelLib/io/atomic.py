@@ -97,11 +97,16 @@ def _scratch_in(folder: Path) -> Iterator[Path]:
         ) from error
 
 
+def flush(path: Path) -> None:
+    """Wait until a file is on the disk."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
 def _flushed(scratch: Path) -> Files:
     files = {path.relative_to(scratch).as_posix(): path for path in sorted(scratch.rglob("*")) if path.is_file()}
     for path in files.values():
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
+        flush(path)
     return files
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from ..core.grid import Array, Grid
 from ..core.kernels.warping import resample, resample_field
 from ..core.pieces import pieces_of
-from .atomic import whole_file
 from .images import write_image, writing_errors
 from .nifti_header import MOST_ALONG_AN_AXIS, with_size
 from .packing import write_gzip
@@ -16,18 +15,18 @@ from .upright import is_upright
 
 
 def write_field(field: Array, grid: Grid, target: Grid, path: Path) -> None:
-    """Write a field as `write_image` would once it is resampled to `target`.
+    """Write a field as `write_image` would once it is resampled to `target`, into a folder from `whole_files`.
 
     NIfTI holds one component after another, so there each is resampled and written a few planes at a time.
     """
-    if ".nii" not in path.suffixes or not is_upright(target) or max(target.size) > MOST_ALONG_AN_AXIS:
+    if not path.name.endswith((".nii", ".nii.gz")) or not is_upright(target) or max(target.size) > MOST_ALONG_AN_AXIS:
         write_image(target.image(field if grid is target else resample_field(field, grid, target)), path)
         return
     components = [field[..., axis] if grid is target else field[..., axis].copy() for axis in range(3)]
     pieces = [(component, *piece) for component in components for piece in pieces_of(target)]
 
-    with whole_file(path) as scratch, writing_errors(path):
-        header = _header(target, scratch.with_name("header.nii"))
+    with writing_errors(path):
+        header = _header(target, path.with_name(f"{path.name}.header.nii"))
 
         def piece(index: int) -> bytes | memoryview:
             if index == 0:
@@ -37,9 +36,9 @@ def write_field(field: Array, grid: Grid, target: Grid, path: Path) -> None:
             return values.data.cast("B")
 
         if path.suffix == ".gz":
-            write_gzip(piece, 1 + len(pieces), scratch, compressed=False)
+            write_gzip(piece, 1 + len(pieces), path, compressed=False)
         else:
-            with scratch.open("wb") as file:
+            with path.open("wb") as file:
                 file.writelines(map(piece, range(1 + len(pieces))))
 
 

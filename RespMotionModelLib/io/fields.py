@@ -18,7 +18,7 @@ from ..core.progress import Progress, reporting
 from ..core.series import Series, checked_frame
 from ..errors import RespMotionError
 from ..options import Direction, ExportOptions, FieldSpace, ImportOptions
-from .atomic import PathLike, whole_files
+from .atomic import PathLike, flush, whole_files
 from .field_files import TRANSFORM_ENDINGS, read_field, read_transform
 from .field_writing import write_field
 from .images import IMAGE_ENDINGS, ImageEnding
@@ -145,11 +145,13 @@ def write_fields(
     target = grid or Grid.of(motion.reference)
     require_overlap("The grid", target, motion.grid)
 
-    def write(frame: int) -> None:
+    def write(frame: int) -> Path:
         field, nodes = motion.fields[frame], motion.grid
         if maps == "frame-to-reference":
             field, nodes = inverse_field(field, nodes, target), target
-        write_field(field, nodes, target, scratch / f"{maps}-{frame:03d}{ending}")
+        write_field(field, nodes, target, path := scratch / f"{maps}-{frame:03d}{ending}")
+        return path
 
     with whole_files(folder) as scratch, closing(map_threaded(write, range(len(motion)))) as written:
-        list(reporting(written, len(motion), progress, "Writing fields"))
+        for path in reporting(written, len(motion), progress, "Writing fields"):
+            flush(path)  # while the threads make the next ones

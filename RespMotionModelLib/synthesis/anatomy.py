@@ -99,13 +99,14 @@ def _add_weighted_mean(
     weights = list(reporting(map_threaded(weights_of, phases), len(phases), progress, "Averaging the phases"))
 
     def add(planes: slice, _piece: Grid) -> None:
-        across = Taps(enlarging[0].first[planes], enlarging[0].weights[:, planes].copy())
-        total, whole = np.zeros_like(base[planes]), np.full_like(base[planes], 1e-20)
+        first, taps = enlarging[0].first[planes], enlarging[0].weights[:, planes].copy()
+        near, across = slice(first[0], first[-1] + len(taps)), Taps(first - first[0], taps)
+        total, share = np.zeros_like(base[planes]), np.empty_like(base[planes])
         for phase in phases:
-            share = apply_taps(weights[phase], across, *enlarging[1:])
-            whole += share
+            apply_taps(weights[phase][near], across, *enlarging[1:], out=share)
             total += np.multiply(share, departures[phase, planes], out=share)
-        base[planes] += step * total / whole
+        whole = np.sum([each[near] for each in weights], axis=0) + np.float32(1e-20)
+        base[planes] += step * total / apply_taps(whole, across, *enlarging[1:], out=share)
 
     map_pieces(add, wide)
 
