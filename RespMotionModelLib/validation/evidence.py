@@ -27,6 +27,7 @@ MOST_FEATURE_MISS = 10.0  # mm
 
 _REGION_WIDTH = 30.0  # mm; the diameter of the balls over which a regional error is taken
 _WORST_FEATURES = 4  # so many must contradict a field, since three can match the next vertebra and support each other
+_WITHIN_PATCH = 10.0 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])  # mm from its centre
 _SPACING = {"volume": 2.5, "planes": 1.5}  # mm, at which the images are compared
 _MARGIN = 25.0  # mm around the body that are kept
 _REVERSE_VOXELS = 500_000
@@ -159,7 +160,7 @@ class Evidence:
         still = np.zeros_like(self._reverse)
         self._uncorrected_regional_error = float(self._regional_errors(self._voxels, still)[0].max())
         self._uncorrected_unmatched = float(examiner.unmatched(self._voxels, still).max())
-        self._uncorrected_misses = self._feature_misses(self._voxels, np.zeros_like(self._matches.shifts))
+        self._uncorrected_misses = self._feature_misses(self._voxels, np.zeros((1, 1, 3)))
 
     def carried(self, voxels: Array, grid: Grid, target: Grid) -> Array:
         """Voxels of the reference state as they lie in the frame, according to the registration the other way."""
@@ -188,9 +189,10 @@ class Evidence:
         worst = np.unravel_index(np.argmax(np.where(examiner.body, doubt, -1)), doubt.shape)
         place, distance = examiner.points[worst], _length(field[worst] - self._reverse[worst])
         if len(matches.points) >= FEWEST_FEATURES:
-            claimed = examiner.in_plane(sample(deformation.field, deformation.grid, matches.points))
+            within = matches.points + _WITHIN_PATCH[:, None]
+            claimed = examiner.in_plane(sample(deformation.field, deformation.grid, within))
             misses = self._feature_misses(back, claimed)
-            figures |= _where_it_moves("feature_error_mm", claimed, matches.shifts)
+            figures |= _where_it_moves("feature_error_mm", claimed[0], matches.shifts)
             figures["worst_features_mm"] = float(np.sort(misses)[-_WORST_FEATURES])
             figures["uncorrected_worst_features_mm"] = float(np.sort(self._uncorrected_misses)[-_WORST_FEATURES])
             if figures["worst_features_mm"] > max(MOST_FEATURE_MISS, regional.max()):
@@ -198,13 +200,15 @@ class Evidence:
         return Findings(figures, place, float(distance))
 
     def _feature_misses(self, back: Array, claimed: Array) -> Array:
-        """The field's distance from each match, or 0 if it fits that patch about as well, as across a slide.
+        """The field's least distance from each match within its patch, or 0 if it fits that patch about as well.
+
+        `claimed` is [place, patch, 3]. A patch that lies across a slide may follow either side.
 
         Still tissue that is drawn along with the organs shows only here, since the reverse registration errs alike.
         """
         matches = self._matches
         own_ncc = self._examiner.features.ncc_in_place(back, matches.patches)
-        return _length(claimed - matches.shifts) * (1 - own_ncc > _BETTER * (1 - matches.ncc))
+        return _length(claimed - matches.shifts).min(axis=0) * (1 - own_ncc > _BETTER * (1 - matches.ncc) + _CHANCE)
 
     def _regional_errors(self, back: Array, field: Array) -> tuple[Array, Array]:
         """Around each node, the median and a mean of the distance from the reverse registration.

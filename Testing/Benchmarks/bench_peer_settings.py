@@ -15,6 +15,7 @@ CHANGES = {
         {"sigma": 2.2},
         {"update_sigma": 1.5},
         {"levels": ((12, 200), (6, 200), (3, 100))},
+        {"levels": ((12, 60), (6, 60), (2, 40))},
     ],
     "greedy": [
         {"smoothing": 0.7},

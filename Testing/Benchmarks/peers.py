@@ -111,6 +111,12 @@ BEST = {
         "NiftyReg": {"elasticity": 0, "bending": 0.0001, "metric": "--lncc -2", "grid": 6},
         "elastix": {"metric": "NormalizedCorrelation"},
     },
+    "ct": {
+        "demons": {"levels": ((12, 60), (6, 60), (2, 40)), "sigma": 1.0},
+        "greedy": {},
+        "NiftyReg": {},
+        "elastix": {"metric": "NormalizedCorrelation", "grid": 10, "rigid": False},
+    },
     "phantom": {
         "demons": {"levels": ((24, 60), (12, 100), (6, 100), (3, 25)), "sigma": 2.2},
         "greedy": {"smoothing": 3, "metric": "NCC 1x1x1", "step": 0.5, "iterations": "200x100x50x0"},
