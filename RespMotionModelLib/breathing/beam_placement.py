@@ -10,7 +10,7 @@ from ..core.kernels.filters import shrink
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import resample, resample_field
 from ..core.progress import Progress, reporting
-from ..core.series import Series, scattered
+from ..core.series import Series, frame_view, scattered
 from ..registration.engine import Registration
 from ..registration.region import around_body
 from .outliers import find_outliers, thumbnail
@@ -31,7 +31,7 @@ def place_beam(series: Series, axis: int, expected: int, progress: Progress | No
     chosen = scattered(len(series), _SURVEY_FRAMES)
 
     def survey(frame: int) -> tuple[Array, Array]:
-        voxels = shrink(series.voxels(frame), coarse.shape)
+        voxels = shrink(frame_view(series, frame), coarse.shape)
         low, high = intensity_range(voxels)
         return np.sqrt(np.clip((voxels - low) / max(high - low, 1e-30), 0, 1)), thumbnail(voxels, coarse)
 

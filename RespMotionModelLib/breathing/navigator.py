@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..core.grid import Array, as_points
 from ..core.kernels.threads import map_threaded
 from ..core.progress import Progress, portion, reporting
-from ..core.series import Series
+from ..core.series import Series, frame_view
 from ..errors import RespMotionError
 from .beam import beam_lines, follow_beam
 from .beam_placement import place_beam
@@ -84,7 +84,7 @@ def diaphragm_navigator(
     index = np.clip(np.round(grid.indices_at(centre)), 0, np.subtract(grid.size, 1)).astype(int)
 
     def read(frame: int) -> tuple[Array, Array]:
-        voxels = series.voxels(frame)
+        voxels = frame_view(series, frame)
         return beam_lines(voxels, grid, index, axis), thumbnail(voxels, grid)
 
     frames = map_threaded(read, range(len(series)))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..core.body import find_body
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid
-from ..core.images import voxels_of
+from ..core.images import checked_view
 from ..core.kernels.warping import resample, resample_field
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, report
@@ -374,7 +374,7 @@ def moving_nodes(motion: Motion) -> Array:
 
 
 def body_nodes(reference: sitk.Image, nodes: Grid) -> Array:
-    return resample(*find_body(voxels_of(reference), Grid.of(reference)), nodes) > 0.25
+    return resample(*find_body(checked_view(reference), Grid.of(reference)), nodes) > 0.25
 
 
 def good_mode_count(components: Components) -> int:

@@ -19,7 +19,7 @@ from ..core.images import anatomy_of, voxels_of
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import mask_on, resample
 from ..core.progress import Progress, portion, report, reporting
-from ..core.series import Series, UnequalGridsError, scattered
+from ..core.series import Series, UnequalGridsError, frame_view, scattered
 from ..errors import RespMotionError
 from ..options import RegisterOptions
 from .bad_frames import refuse_bad_frames
@@ -87,7 +87,7 @@ def _register_equal(
     shrunk, nodes = [scorer.reference] * len(series), registration.nodes
 
     def start(index: int, modes: Modes | None) -> CoarseFit:
-        frame = without_blank_slices(series.voxels(index), grid, ends=False)
+        frame = without_blank_slices(frame_view(series, index), grid, ends=False)
         shrunk[index] = shrinker.shrunk(frame)
         return registration.coarse_fit(frame, modes)
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from ..core.grid import PLANE_NORMALS, Array, Grid
-from ..core.images import intensity_range, voxels_of
+from ..core.images import checked_view, intensity_range
 from ..core.kernels.warping import sample
 from ..options import PlaneName
 
@@ -41,7 +41,7 @@ class Section:
 
     def of(self, image: sitk.Image, points: Array | None = None) -> Array:
         """The image's values as [row, column]: at the section's own points, or at these ones in their place."""
-        return sample(voxels_of(image), Grid.of(image), self.grid.points() if points is None else points)[0]
+        return sample(checked_view(image), Grid.of(image), self.grid.points() if points is None else points)[0]
 
     def place(self, points: ArrayLike) -> Array:
         """The columns and the rows of points."""

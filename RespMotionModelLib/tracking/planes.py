@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from ..core.deformation import Deformation
 from ..core.grid import PLANE_NORMALS, Array, Grid
-from ..core.images import intensity_range, voxels_of
+from ..core.images import checked_view, intensity_range
 from ..core.kernels.filters import shrink, smooth
 from ..core.kernels.warping import resample, sample
 from ..errors import RespMotionError
@@ -73,7 +73,7 @@ class Plane:
             RespMotionError: If the image is not 3-D with finite grey values.
         """
         grid = self.grid if index is None else self.volume.slice_at(self.volume.axis_across(self.name), index)
-        return grid.image(resample(voxels_of(image), Grid.of(image), grid))
+        return grid.image(resample(checked_view(image), Grid.of(image), grid))
 
     def __repr__(self) -> str:
         return f"<{self.name} plane at {'LPS'[PLANE_NORMALS[self.name]]} = {self.position:.1f} mm, slice {self.index}>"
@@ -158,7 +158,7 @@ def _information_scores(reference: sitk.Image, basis: Basis, axis: int, target: 
 def _tile_information(reference: sitk.Image, nodes: Grid) -> Array:
     """[k, j, i, 3, 3]: how well a tile at each node would show its own displacement, in 1/mm^2."""
     grid = Grid.of(reference).coarsened(_PIXEL)
-    voxels = shrink(voxels_of(reference), grid.shape)
+    voxels = shrink(checked_view(reference), grid.shape)
     voxels /= np.ptp(intensity_range(voxels))
     free = np.arange(3) != grid.plane_axis
     voxels = smooth(voxels, (0.7 * _PIXEL * free / grid.spacing)[::-1])

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..core.grid import Array, Grid
-from ..core.images import voxels_of
+from ..core.images import checked_view, voxels_of
 from ..core.progress import Progress, reporting
 from ..core.series import Series
 from ..core.units import require_millimetres
@@ -39,7 +39,7 @@ class Tracker:
     def __init__(
         self, reference: sitk.Image, basis: Basis, points: Array | None = None, options: TrackerOptions | None = None
     ) -> None:
-        options, anatomy = options or TrackerOptions(), (voxels_of(reference), Grid.of(reference))
+        options, anatomy = options or TrackerOptions(), (checked_view(reference), Grid.of(reference))
         self._basis, self._tolerance = basis, options.tolerance
         self._view = lru_cache(_MOST_VIEWS)(lambda plane: View(plane, anatomy, basis, points))
         self._paper_rule = applicability.PaperRule() if options.rule == "paper" else None
