@@ -7,7 +7,7 @@ import numpy as np
 from ..core.grid import Array
 from ..core.kernels.filters import apply_taps
 from ..core.kernels.threads import run_in_slabs
-from .matching import GRADIENT_TERMS, TERMS, mean_terms, mismatch_change, pack_corners, warp_frame
+from .matching import DIAGONAL, GRADIENT_TERMS, TERMS, mean_terms, mismatch_change, pack_corners, warp_frame
 from .pyramid import Level
 from .settings import at_level
 from .smoothness import relax
@@ -42,6 +42,10 @@ class LevelFit:
             count = GRADIENT_TERMS if done % settings.passes_a_hessian else TERMS
             self._warp(field)
             run_in_slabs(mean_terms, len(terms), level.grid.count, *images, *layout, *scales, count, terms)
+            if count == TERMS:  # tissue that comes into view later has no Hessian, and its step no bound but this
+                strongest = terms[:, DIAGONAL] * np.float32(settings.longest_step * level.spacing)
+                weakest = -strongest
+            np.clip(terms[:, -GRADIENT_TERMS:], weakest, strongest, out=terms[:, -GRADIENT_TERMS:])
             level.wall.anchor(field, terms, hessian=count == TERMS)
             weights = spring_weights(field, level.cell, level.links, slope, stiffness, settings)
             relax(field, terms, weights, level.cell, slope, settings.step, settings.sweeps)

@@ -16,6 +16,9 @@ from ..core.kernels.jit import float32, inlined, int32, int64, kernel
 TERMS = 9
 """The terms at a node: H's kk, kj, ki, jj, ji and ii, then b's k, j and i."""
 
+DIAGONAL = (0, 3, 5)
+"""Where H's kk, jj and ii are among them."""
+
 GRADIENT_TERMS = 3
 """The last of them, which are the gradient b. The Hessian changes slowly, so most passes renew these alone."""
 

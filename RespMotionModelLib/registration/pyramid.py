@@ -44,7 +44,10 @@ def level_sizes(grid: Grid, settings: Settings) -> list[Sizes]:
     cell = _cell(grid, finest, settings)
     sizes = [Sizes(size, cell * size / finest) for size in np.geomspace(finest, coarsest, steps + 1).tolist()]
     gains = settings.detail and _WORTH_A_LEVEL * count < grid.coarsened(settings.detail).count <= _MOST_VOXELS
-    return [Sizes(settings.detail, sizes[0].cell), *sizes] if gains and max(grid.spacing) <= _THIN else sizes
+    if gains and max(grid.spacing) <= _THIN:
+        sizes.insert(0, Sizes(settings.detail, cell))
+    shortest = grid.extent / np.ceil(grid.extent / settings.longest_cell)
+    return [sizes[0]._replace(cell=np.minimum(cell, shortest)), *sizes[1:]]
 
 
 def _cell(grid: Grid, voxel: float, settings: Settings) -> Array:

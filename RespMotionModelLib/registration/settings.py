@@ -15,9 +15,10 @@ class Settings:
     voxel_budget: int = 1_250_000
     detail: float = 2.0  # one more level, for thin slices; 0 for none
     ratio: float = 1.45
-    cell_width: float = 1.76  # in voxels of its level
+    cell_width: float = 1.7  # in voxels of its level
     cell_aspect: float = 4.0  # its height over its width
-    tallest_cell: float = 21.2  # on the finest level
+    tallest_cell: float = 21.2  # at the finest voxel size within the budget; coarser levels scale it
+    longest_cell: float = 14.9  # on the last level; a grid with steps of 15 mm may be taken for separate planes
     passes: tuple[int, ...] = (3, 4, 8)  # from the finest level up; the last holds for all coarser ones
     doubling_travel: float = 25.0  # a breath that moves tissue this far gets twice those passes, and none gets more
 
@@ -54,12 +55,13 @@ class Settings:
     anchor_depth: tuple[float, float] = (10.0, 20.0)  # between these, the anchor fades
     drag_cost: float = 0.3  # mismatch that a candidate pays for dragging the skin
     drag_depth: float = 30.0  # where that cost has faded
-    lung_level: float = 0.45  # of the brightness of soft tissue
+    lung_level: float = 0.5  # of the brightness of soft tissue
     rim: float = 11.0
     rim_bonus: float = 0.2  # mismatch by which the rim may do worse, and still follow the deep lung
 
     # Solving
     step: float = 1.3  # a node's own terms overstate the Hessian, so longer steps are safe
+    longest_step: float = 0.8  # voxels that the data term may ask for in one pass
     passes_a_hessian: int = 8  # it changes slowly, and takes most of the summing
     passes_a_mean_slope: int = 3
     sweeps: int = 10

@@ -9,9 +9,9 @@ import scipy
 from ..core.grid import Array, Grid
 from ..core.kernels.filters import shrink
 from ..core.kernels.warping import resample
+from .matching import DIAGONAL
 from .settings import Settings, at_level
 
-_DIAGONAL = (0, 3, 5)  # where the terms hold the Hessian's kk, jj and ii
 _FAR = 1000.0  # mm; the depth where no skin is in view
 _TALL = 3  # times their width, the height of the voxels that hold the depth
 _SHARE = 10  # per cent of the body that may lag behind a shift of the whole
@@ -72,10 +72,10 @@ class Wall:
 
         It acts only where something is matched, and so leaves extrapolation alone.
         """
-        across = next(entry for axis, entry in enumerate(_DIAGONAL) if axis != self.up and axis > 0)
+        across = next(entry for axis, entry in enumerate(DIAGONAL) if axis != self.up and axis > 0)
         spring = self._anchor * (terms[:, across] > 0)
         if hessian:
-            terms[:, _DIAGONAL[self.up]] += spring
+            terms[:, DIAGONAL[self.up]] += spring
         terms[:, 6 + self.up] += spring * (field[self.up] - np.float32(self.shift(field)))
 
     def undragged(self, field: Array) -> Array:

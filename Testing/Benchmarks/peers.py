@@ -113,8 +113,8 @@ BEST = {
     },
     "ct": {
         "demons": {"levels": ((12, 60), (6, 60), (2, 40)), "sigma": 1.0},
-        "greedy": {},
-        "NiftyReg": {},
+        "greedy": {"iterations": "100x100x50x20", "step": 0.5, "smoothing": 0.7},
+        "NiftyReg": {"grid": 6, "bending": 0.01, "levels": "-ln 3 -lp 3"},
         "elastix": {"metric": "NormalizedCorrelation", "grid": 10, "rigid": False},
     },
     "phantom": {
@@ -124,4 +124,4 @@ BEST = {
         "elastix": {"metric": "NormalizedCorrelation", "grid": 24, "iterations": 1000, "samples": 4096},
     },
 }
-"""The most accurate settings that the `peer_settings` benchmark found, for each kind of data."""
+"""The most accurate settings found for each kind of data: by `peer_settings`, and for the CT by a shorter search."""

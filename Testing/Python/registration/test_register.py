@@ -152,3 +152,12 @@ def test_stiffness_smooths_the_field_and_finest_sets_its_nodes(pair):
     coarse = rmm.register(pair, 0, finest=8)
     assert min(np.divide(coarse.grid.spacing, usual.grid.spacing)[:2]) > 1.4
     assert error(coarse) < 2.5
+
+
+@pytest.mark.parametrize(
+    ("size", "spacing"), [((40, 40, 20), (4, 4, 4)), ((40, 40, 12), (4, 4, 4)), ((5, 40, 40), (18, 4, 4))]
+)
+@pytest.mark.parametrize("finest", [None, 10])
+def test_the_nodes_are_a_volume_or_planes_as_the_frames_are(size, spacing, finest):
+    grid = centred_grid(size, spacing, centre=(-60, 0, 0))
+    assert rmm.register(PHANTOM.series([0, 1], grid=grid), 0, finest=finest).grid.plane_axis == grid.plane_axis

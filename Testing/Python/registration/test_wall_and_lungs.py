@@ -3,6 +3,7 @@ import pytest
 import scipy.ndimage
 import SimpleITK as sitk
 from sliding import phantom_slide, real_slide, with_streaks
+from stitching import phantom_phases
 from support import SMALL, array, distances
 from vessel_points import vessel_points
 
@@ -81,3 +82,8 @@ def test_vessel_points_recover_a_known_shift(data):
     start, end = vessel_points(ct, grid.image(scipy.ndimage.shift(array(ct), steps, mode="nearest")))
     assert len(start) > 5
     assert np.median(distances(end - start, steps[::-1] * grid.spacing)) < min(grid.spacing) / 8
+
+
+def test_skin_at_the_edge_of_the_view_is_not_flung_out_of_it():
+    series = phantom_phases("depth", 41)[0]
+    assert np.abs(rmm.register(series, 0).fields[:, :, :2, :, 1]).max() < 12  # it moves by up to 8 mm
