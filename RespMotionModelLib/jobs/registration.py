@@ -10,14 +10,13 @@ from ..breathing.navigator import diaphragm_navigator
 from ..core.coverage import Coverage, completed, resampled
 from ..core.grid import Grid
 from ..core.images import anatomy_of
-from ..core.kernels.warping import resample
 from ..core.motion import Motion
 from ..core.progress import Progress, portion
 from ..core.series import Series, UnequalGridsError, as_series, checked_frame
 from ..core.units import require_millimetres
 from ..errors import RespMotionError
 from ..options import RegisterOptions
-from ..registration.region import chosen_region
+from ..registration.region import chosen_region, nodes_within
 from ..registration.series_fit import register_checked
 
 _FEWEST_PIXELS = 8  # along each of two axes
@@ -84,7 +83,7 @@ def register(
     if region is not None:
         series = completed(series, image, fields, nodes)
     elif limit is not None:
-        region = resample(*limit, nodes) > 0
+        region = nodes_within(limit, nodes)
     return Motion(
         fields, nodes, image, reference, series=series, region=region, options=options, notes={"scores": scores}
     )

@@ -9,7 +9,6 @@ from ..core.kernels.filters import apply_taps
 from ..core.kernels.threads import run_in_slabs
 from .matching import DIAGONAL, GRADIENT_TERMS, TERMS, mean_terms, mismatch_change, pack_corners, warp_frame
 from .pyramid import Level
-from .settings import at_level
 from .smoothness import relax
 from .springs import mean_slope, spring_weights
 
@@ -34,7 +33,6 @@ class LevelFit:
         images = level.reference, self._warped, self._in_view, level.mask
         layout = level.to_voxels, level.to_nodes[2], level.spans, level.per_mm
         scales = settings.outlier, level.mean_scale
-        stiffness = at_level(settings.stiffness, level.spacing)
         for done in range(passes):
             if done % settings.passes_a_mean_slope == 0:
                 slope = mean_slope(field, level.cell, level.inner_links, level.free, settings)
@@ -47,7 +45,7 @@ class LevelFit:
                 weakest = -strongest
             np.clip(terms[:, -GRADIENT_TERMS:], weakest, strongest, out=terms[:, -GRADIENT_TERMS:])
             level.wall.anchor(field, terms, hessian=count == TERMS)
-            weights = spring_weights(field, level.cell, level.links, slope, stiffness, settings)
+            weights = spring_weights(field, level.cell, level.links, slope, level.stiffness, settings)
             relax(field, terms, weights, level.cell, slope, settings.step, settings.sweeps)
 
     def with_better_candidates(self, field: Array) -> Array:

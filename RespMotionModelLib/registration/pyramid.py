@@ -24,10 +24,11 @@ _ROW_MULTIPLE = 8  # spans of whole vectors leave no slow remainder
 
 
 class Sizes(NamedTuple):
-    """A level's voxel size, and the distances between its nodes along i, j and k, in mm."""
+    """A level's voxel size and the distances between its nodes along i, j and k, in mm, and its stiffness."""
 
     voxel: float
     cell: Array
+    stiffness: float
 
 
 def level_sizes(grid: Grid, settings: Settings) -> list[Sizes]:
@@ -42,11 +43,15 @@ def level_sizes(grid: Grid, settings: Settings) -> list[Sizes]:
     coarsest = max(settings.coarsest, finest)
     steps = round(np.log(coarsest / finest) / np.log(settings.ratio))
     cell = _cell(grid, finest, settings)
-    sizes = [Sizes(size, cell * size / finest) for size in np.geomspace(finest, coarsest, steps + 1).tolist()]
+    sizes = [
+        Sizes(size, cell * size / finest, at_level(settings.stiffness, size))
+        for size in np.geomspace(finest, coarsest, steps + 1).tolist()
+    ]
     gains = settings.detail and _WORTH_A_LEVEL * count < grid.coarsened(settings.detail).count <= _MOST_VOXELS
     if gains and max(grid.spacing) <= _THIN:
-        sizes.insert(0, Sizes(settings.detail, cell))
-    shortest = grid.extent / np.ceil(grid.extent / settings.longest_cell)
+        sizes.insert(0, Sizes(settings.detail, cell, settings.detail_stiffness * sizes[0].stiffness))
+    longest = min(settings.longest_cell, settings.last_aspect * cell.min())
+    shortest = grid.extent / np.ceil(grid.extent / longest)
     return [sizes[0]._replace(cell=np.minimum(cell, shortest)), *sizes[1:]]
 
 
@@ -90,6 +95,7 @@ class Level:
         settings: Settings,
     ) -> None:
         self.grid, self.spacing, self.settings = grid, sizes.voxel, settings
+        self.stiffness = sizes.stiffness
         self.free = np.array([not planar, True, True])
         """Along which of k, j and i the tissue is followed."""
         self.per_mm = (self.free / np.array(grid.spacing[::-1])).astype(np.float32)

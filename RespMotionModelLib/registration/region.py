@@ -9,7 +9,7 @@ from ..core.body import find_body
 from ..core.grid import Array, Grid, as_points
 from ..core.images import voxels_of
 from ..core.kernels.filters import shrink
-from ..core.kernels.warping import mask_on
+from ..core.kernels.warping import mask_on, sample
 from ..errors import RespMotionError
 
 _SPACING = 3.0  # mm
@@ -39,3 +39,9 @@ def chosen_region(grid: Grid, mask: sitk.Image | None, roi: ArrayLike | None) ->
             f"The mask or ROI covers none of the frames ({grid}). Check that it is not empty, and is in LPS mm."
         )
     return inside.astype(np.float32), coarse
+
+
+def nodes_within(region: tuple[Array, Grid], nodes: Grid) -> Array:
+    """The nodes within half a cell of a region. A small one may lie between two planes of nodes."""
+    steps = (nodes.axes * nodes.spacing).T[np.arange(3) != nodes.plane_axis] / 2
+    return np.any([sample(*region, nodes.points() + step) > 0.5 for step in (0, *steps, *-steps)], axis=0)

@@ -14,10 +14,12 @@ class Settings:
     finest: tuple[float, float] = (1.4, 3.0)
     voxel_budget: int = 1_250_000
     detail: float = 2.0  # one more level, for thin slices; 0 for none
+    detail_stiffness: float = 0.4  # a factor; such images have little noise
     ratio: float = 1.45
     cell_width: float = 1.7  # in voxels of its level
     cell_aspect: float = 4.0  # its height over its width
     tallest_cell: float = 21.2  # at the finest voxel size within the budget; coarser levels scale it
+    last_aspect: float = 2.9  # on the last level
     longest_cell: float = 14.9  # on the last level; a grid with steps of 15 mm may be taken for separate planes
     passes: tuple[int, ...] = (3, 4, 8)  # from the finest level up; the last holds for all coarser ones
     doubling_travel: float = 25.0  # a breath that moves tissue this far gets twice those passes, and none gets more
@@ -44,7 +46,7 @@ class Settings:
     sliding_slope: float = 0.19  # above this it grows only as a logarithm
     coupling: float = 0.2  # how much a steep slope along one axis frees the others
     stretch: float = 1.0  # quadratic penalty on stretching, which is never a slide
-    edge_gain: float = 9.0  # how much an edge in the reference frees shear across it
+    edge_gain: float = 12.0  # how much an edge in the reference frees shear across it
     edge_floor: float = 0.17  # added to intensities, as a part of their range, before their ratio is taken
     mean_slope_window: float = 4.0  # sigma, in cells, of the mean slope that goes free
     steepest_in_mean: float = 0.24  # steeper slopes are slides, and stay out of the mean
@@ -52,15 +54,16 @@ class Settings:
     # The body wall and the lungs' rim
     wall_depth: float = 38.0  # above it, no mean slope goes free
     anchor: tuple[float, float] = (5e-5, 1.5)  # mm^-2; holds the skin from head to foot
+    anchor_slack: float = 3.0  # within this, the anchor does not pull: ribs do rise
     anchor_depth: tuple[float, float] = (10.0, 20.0)  # between these, the anchor fades
     drag_cost: float = 0.3  # mismatch that a candidate pays for dragging the skin
     drag_depth: float = 30.0  # where that cost has faded
-    lung_level: float = 0.5  # of the brightness of soft tissue
+    lung_level: float = 0.45  # of the brightness of soft tissue
     rim: float = 11.0
     rim_bonus: float = 0.2  # mismatch by which the rim may do worse, and still follow the deep lung
 
     # Solving
-    step: float = 1.3  # a node's own terms overstate the Hessian, so longer steps are safe
+    step: float = 1.1  # a node's own terms overstate the Hessian, so longer steps are safe
     longest_step: float = 0.8  # voxels that the data term may ask for in one pass
     passes_a_hessian: int = 8  # it changes slowly, and takes most of the summing
     passes_a_mean_slope: int = 3

@@ -52,6 +52,7 @@ class Wall:
         self.beneath = _ramp(self.depth, settings.wall_depth - 5, settings.wall_depth + 5).ravel()
         """0 in the wall and 1 beneath it, for each node."""
         self._anchor = np.float32(at_level(settings.anchor, spacing)) * (1 - _ramp(self.depth, *settings.anchor_depth))
+        self._slack = settings.anchor_slack
         self._drag_cost = np.float32(settings.drag_cost) * (1 - _ramp(self.depth, 0, settings.drag_depth))
         in_body = np.flatnonzero(counted & (self.depth > 0))
         self._samples = in_body[:: len(in_body) // _SHIFT_SAMPLES + 1]
@@ -76,7 +77,8 @@ class Wall:
         spring = self._anchor * (terms[:, across] > 0)
         if hessian:
             terms[:, DIAGONAL[self.up]] += spring
-        terms[:, 6 + self.up] += spring * (field[self.up] - np.float32(self.shift(field)))
+        away = field[self.up] - np.float32(self.shift(field))
+        terms[:, 6 + self.up] += spring * (away - away.clip(-self._slack, self._slack))
 
     def undragged(self, field: Array) -> Array:
         """The field with the body's shift as its head-foot displacement everywhere."""

@@ -15,11 +15,14 @@ from .stack import Stack
 _USUAL = 30  # the percentile of squared differences that stands for a right slice
 _WRONG, _CLEARLY_WRONG, _BLANK = 2.0, 3.0, 40.0  # times that
 _ENDS = 0.1  # of the stack, where tissue that leaves the view is predicted poorly
-_FEW = 0.05  # of the slices
+_FEW, _MANY = 0.05, 0.15  # of the slices
 
 
-def without_outliers(fields: Array, stack: Stack, exhale: int) -> Array | None:
-    """The fields from the median anatomy, with a prediction in place of each wrong slice. None if hardly any is."""
+def without_outliers(fields: Array, stack: Stack, exhale: int, *, again: bool) -> Array | None:
+    """The fields from the median anatomy, with a prediction in place of each wrong slice. None if hardly any is.
+
+    Each registration adds an error of its own, so doing it `again` is worth it only if many slices are wrong.
+    """
     grid, nodes, phases = stack.grid, stack.nodes, range(len(fields))
 
     def moved(coefficients: Array, field: Array) -> Array:
@@ -37,6 +40,8 @@ def without_outliers(fields: Array, stack: Stack, exhale: int) -> Array | None:
     ratios /= np.maximum(np.percentile(ratios, _USUAL, axis=1, keepdims=True), 1)  # deep phases fit less well
     end = round(_ENDS * ratios.shape[1])
     inner = ratios[exhale, end : ratios.shape[1] - end]
+    if again and np.mean(ratios > _CLEARLY_WRONG) < _MANY:
+        return None
     # The closed cycle alone evens out a few wrong slices, unless they are in the phase that all fields start from.
     if np.mean(ratios > _CLEARLY_WRONG) < _FEW and inner.max() < _CLEARLY_WRONG and ratios.max() < _BLANK:
         return None

@@ -59,7 +59,7 @@ def robust_fields(
     fields = modelled(fields, *_CLEAN) if mended is None else modelled(mended, *_MENDED)
     for done in range(_ROUNDS):
         report(progress, 0.4 + 0.5 * done / _ROUNDS, "Finding slices that disagree with the other phases")
-        if (mended := without_outliers(_from_phase(fields, grid, exhale), stack, exhale)) is None:
+        if (mended := without_outliers(_from_phase(fields, grid, exhale), stack, exhale, again=done > 0)) is None:
             break
         fields = modelled(mended, *_MENDED)
     return _from_phase(fields, grid, motion.reference_index)

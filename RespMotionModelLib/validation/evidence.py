@@ -219,7 +219,7 @@ class Evidence:
         examiner, known = self._examiner, self._known
         beaten = known & (1 - examiner.local_ncc(back) > _BETTER * (1 - self._reverse_ncc) + _CHANCE)
         distances = _distances(field, self._reverse, examiner.free)
-        candidates = examiner.body & (examiner.blurred(beaten, _REGION_WIDTH / 4) > 0.3)
+        candidates = examiner.body & examiner.inner & (examiner.blurred(beaten, _REGION_WIDTH / 4) > 0.3)
         medians = _ball_medians(distances * beaten, candidates, examiner)
         return medians, examiner.blurred(distances * (beaten + np.float32(0.1) * known), _WINDOW) * examiner.inner
 

@@ -35,6 +35,7 @@ CHANGES = {
         {"metric": "--lncc -2"},
         {"grid": 6},
         {"levels": "-ln 5 -lp 4"},
+        {"levels": "-ln 3 -lp 3"},
     ],
     "elastix": [
         {"rigid": False},

@@ -114,7 +114,7 @@ BEST = {
     "ct": {
         "demons": {"levels": ((12, 60), (6, 60), (2, 40)), "sigma": 1.0},
         "greedy": {"iterations": "100x100x50x20", "step": 0.5, "smoothing": 0.7},
-        "NiftyReg": {"grid": 6, "bending": 0.01, "levels": "-ln 3 -lp 3"},
+        "NiftyReg": {"metric": "--lncc -2", "levels": "-ln 3 -lp 3"},
         "elastix": {"metric": "NormalizedCorrelation", "grid": 10, "rigid": False},
     },
     "phantom": {

@@ -78,7 +78,7 @@ def test_slices_15_mm_apart_that_cover_the_body_follow_motion_across_them():
 def test_a_model_that_took_such_slices_for_separate_planes_still_tracks_and_learns(monkeypatch, tmp_path):
     grid = centred_grid((22, 60, 84), (15, 4, 4), centre=PHANTOM.lesion(0) * (1, 0, 0) + (67.5, 0, 0))
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("RespMotionModelLib.core.grid._FEWEST_IN_STACK", np.inf)
+        earlier_release.setattr("RespMotionModelLib.core.orientation._FEWEST_IN_STACK", np.inf)
         motion = rmm.register(PHANTOM.series(0.7 * np.arange(6), grid=grid), 0)
         rmm.build_model(motion).save(tmp_path / "model.npz")
     model, stack = rmm.load_model(tmp_path / "model.npz"), PHANTOM.image(1.8, grid=grid)
@@ -160,4 +160,6 @@ def test_stiffness_smooths_the_field_and_finest_sets_its_nodes(pair):
 @pytest.mark.parametrize("finest", [None, 10])
 def test_the_nodes_are_a_volume_or_planes_as_the_frames_are(size, spacing, finest):
     grid = centred_grid(size, spacing, centre=(-60, 0, 0))
-    assert rmm.register(PHANTOM.series([0, 1], grid=grid), 0, finest=finest).grid.plane_axis == grid.plane_axis
+    nodes = rmm.register(PHANTOM.series([0, 1], grid=grid), 0, finest=finest).grid
+    assert (nodes.plane_axis is None) == (grid.plane_axis is None)
+    assert nodes.plane_axis is None or nodes.plane_name == "sagittal"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from support import distances
+from support import SMALL, distances
 
 import RespMotionModelLib as rmm
 from RespMotionModelLib.tracking.applicability import PaperRule
@@ -22,7 +22,8 @@ def test_trained_breathing_raises_no_alarm_at_any_rate(case, model, rate):
     assert run(case, model, case.phantom, 30 + np.arange(60) / rate)[1].all()
 
 
-def test_deep_breaths_are_flagged_from_the_first_frame_and_never_learned(case, model, deep):
+def test_deep_breaths_are_flagged_from_the_first_frame_and_never_learned(case, model):
+    deep = rmm.Phantom(SMALL, breathing=rmm.Breathing("deep", seed=1, scale=1.15), seed=5)
     errors, applicable, uncertainty = run(case, model, deep, [3.0] * 30 + list(np.arange(3, 20, 0.3)))
     assert errors[0] > 3
     assert not applicable[errors > 3].any()

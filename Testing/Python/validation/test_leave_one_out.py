@@ -38,7 +38,9 @@ def test_no_frame_that_was_averaged_into_the_reference_is_tested(cine, monkeypat
         patch.setattr(
             Registration,
             "coarse_fit",
-            lambda self, voxels, *rest: fitted.append(numbers[voxels.tobytes()]) or fit(self, voxels, *rest),
+            lambda self, voxels, *rest: (
+                fitted.append(numbers[voxels.astype(np.float32).tobytes()]) or fit(self, voxels, *rest)
+            ),
         )
         patch.setattr(Level, "average_with", lambda *given: averaged.update(fitted) or average(*given))
         motion = rmm.register(series, 3)

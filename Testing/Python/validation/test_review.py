@@ -200,7 +200,5 @@ def test_the_command_reviews_another_tools_fields(respmotion, pair, tmp_path, ga
 
 def test_a_right_field_passes_although_ribs_and_skin_match_elsewhere():
     phantom = rmm.Phantom(breathing=rmm.Breathing("deep", seed=41), seed=41)
-    motion = rmm.register(
-        phantom.series([0, 3], grid=phantom.grid.cropped((15, 0, 50), (135, 49, 120)), contrast="ct"), 0
-    )
-    assert verdicts(review_registration(motion))["Worst features (mm)"] == "PASS"
+    motion = rmm.register(phantom.series([0, 3], contrast="ct"), 0)
+    assert verdicts(review_registration(motion))["Worst features (mm)"] == "pass"
