@@ -44,4 +44,4 @@ def chosen_region(grid: Grid, mask: sitk.Image | None, roi: ArrayLike | None) ->
 def nodes_within(region: tuple[Array, Grid], nodes: Grid) -> Array:
     """The nodes within half a cell of a region. A small one may lie between two planes of nodes."""
     steps = (nodes.axes * nodes.spacing).T[np.arange(3) != nodes.plane_axis] / 2
-    return np.any([sample(*region, nodes.points() + step) > 0.5 for step in (0, *steps, *-steps)], axis=0)
+    return np.any([sample(*region, nodes.points() + step) > 0 for step in (0, *steps, *-steps)], axis=0)

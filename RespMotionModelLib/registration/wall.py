@@ -14,6 +14,7 @@ from .settings import Settings, at_level
 
 _FAR = 1000.0  # mm; the depth where no skin is in view
 _TALL = 3  # times their width, the height of the voxels that hold the depth
+_UPRIGHT = (0.88, 0.98)  # cosines of a grid's tilt, over which one of its axes comes to stand for head-foot
 _SHARE = 10  # per cent of the body that may lag behind a shift of the whole
 _SHIFT_SAMPLES = 2000
 _DRAGGED = 4.0  # mm at which the wall pays half of its cost for leaving the body's shift
@@ -51,9 +52,12 @@ class Wall:
         self.up = upright_axis(nodes)
         self.beneath = _ramp(self.depth, settings.wall_depth - 5, settings.wall_depth + 5).ravel()
         """0 in the wall and 1 beneath it, for each node."""
-        self._anchor = np.float32(at_level(settings.anchor, spacing)) * (1 - _ramp(self.depth, *settings.anchor_depth))
+        trust = np.interp(abs(nodes.axes[2, 2 - self.up]), _UPRIGHT, (0, 1))
+        self._anchor = np.float32(trust * at_level(settings.anchor, spacing)) * (
+            1 - _ramp(self.depth, *settings.anchor_depth)
+        )
         self._slack = settings.anchor_slack
-        self._drag_cost = np.float32(settings.drag_cost) * (1 - _ramp(self.depth, 0, settings.drag_depth))
+        self._drag_cost = np.float32(trust * settings.drag_cost) * (1 - _ramp(self.depth, 0, settings.drag_depth))
         in_body = np.flatnonzero(counted & (self.depth > 0))
         self._samples = in_body[:: len(in_body) // _SHIFT_SAMPLES + 1]
 
