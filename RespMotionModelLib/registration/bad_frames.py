@@ -30,6 +30,7 @@ _GOOD_MATCH = 0.96
 _LOOKS_MIRRORED = 0.03  # rise in the thumbnails' correlation, at which even a good match is tried mirrored
 _BETTER_MIRRORED = 0.025  # rise in the score
 _OTHER_DETAIL, _SAME_DETAIL = 0.1, 0.03  # shares of unrelated detail
+_FARTHER = 1.5  # times the motion over which detail was seen to repeat
 _USUAL, _FREE_WALL = Settings(), Settings(anchor=(0, 0), drag_cost=0)
 
 
@@ -73,7 +74,7 @@ class _Inquiry:
         free = [axis for axis in range(3) if 2 - axis != grid.plane_axis]
         self._mirrors = [axes for count in (1, 2, 3) for axes in combinations(free, count)]
         self._faults: dict[tuple[int, int], str | None] = {}
-        self._detail_repeats = self._does_detail_repeat(matches)
+        self._detail_reach = self._reach_of_detail(matches)
 
     def doubts(self, first: int, second: int, match: Match) -> bool:
         """Whether a match is a reason to look closer."""
@@ -145,7 +146,7 @@ class _Inquiry:
             return f"is shifted as a whole, by {shift:.0f} mm or more"
         if match.least_motion > _IN_PLACE[0] and (match.wall_shift or 0) > _SHIFTED:
             return f"is shifted as a whole: the body wall has moved by {match.wall_shift:.0f} mm or more"
-        if self._detail_repeats and match.unrelated > _OTHER_DETAIL:
+        if match.unrelated > _OTHER_DETAIL and match.most_motion < _FARTHER * self._detail_reach:
             return "has other fine detail"
         return None
 
@@ -163,15 +164,20 @@ class _Inquiry:
         steps = rigid_shift(self._frames[first].voxels, self._frames[second].voxels, self._grid)
         return steps if np.linalg.norm(self._in_mm(steps)) > _SHIFTED else ()
 
-    def _does_detail_repeat(self, matches: dict[int, Match]) -> bool:
-        """Whether fine detail is anatomy that frames share. It may be coarse noise, or pass through a plane."""
+    def _reach_of_detail(self, matches: dict[int, Match]) -> float:
+        """The mm of motion over which frames are seen to share their fine detail, or 0 if they do not.
+
+        It may be coarse noise, and a deeper breath may carry it between thick slices.
+        """
         if self._grid.plane_axis is not None or len(matches) < 2:
-            return False
-        usual = sorted(match.unrelated for match in matches.values())[(len(matches) - 1) // 2]
-        if usual > _OTHER_DETAIL:  # unless the reference is to blame
-            first, second = sorted(matches, key=lambda index: matches[index].unrelated)[-2:]
-            usual = self._match(first, self._frames[second]).unrelated
-        return usual < _SAME_DETAIL
+            return 0
+        order = sorted(matches, key=lambda index: matches[index].unrelated)
+        witnesses = [matches[index] for index in order]
+        if (usual := witnesses[(len(order) - 1) // 2]).unrelated > _OTHER_DETAIL:  # unless the reference is to blame
+            witnesses = [usual := self._match(order[-2], self._frames[order[-1]])]
+        if usual.unrelated >= _SAME_DETAIL:
+            return 0
+        return max(_IN_PLACE[0], *(each.most_motion for each in witnesses if each.unrelated < _SAME_DETAIL))
 
 
 def _wall_may_be_held(match: Match) -> bool:

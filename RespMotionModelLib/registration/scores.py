@@ -57,6 +57,8 @@ class Match(NamedTuple):
     """Of the windows whose faint detail is clear and as strong in both, the share in which it differs."""
     least_motion: float
     """How many mm the stillest part of the anatomy has moved."""
+    most_motion: float
+    """How many mm the part that moves most has."""
     shift: float
     """How many mm all of it has moved. Each axis counts only edges across it: a wall shows no slide along itself."""
     wall_shift: float | None
@@ -126,6 +128,7 @@ class Scorer:
             0.0 if frame.is_noise or self.reference.is_noise else score,
             int(np.sum(faint & (np.abs(correlation) < _UNRELATED * possible))) / max(int(faint.sum()), _FEWEST),
             float(np.percentile(lengths[detailed], _STILLEST)),
+            float(np.percentile(lengths, 100 - _STILLEST)),
             float(np.linalg.norm(shift)),
             self._wall_shift(lengths),
         )

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 import scipy.ndimage
+import SimpleITK as sitk
 from support import SMALL, array
 
 import RespMotionModelLib as rmm
@@ -48,6 +49,13 @@ def test_a_patient_with_the_same_bones_and_other_vessels_is_refused(size, contra
     frames = [rmm.Phantom(size, seed=seed).image(time, contrast=contrast) for seed, time in ((0, 0), (0, 2), (4, 1))]
     with pytest.raises(rmm.RespMotionError, match=r"^Frame 2 .*other fine detail.*--leave-out 2"):
         rmm.register(frames, reference)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+@pytest.mark.parametrize(("subject", "steps"), [(19, (8, 1, 1)), (19, (1, 12, 1)), (26, (11, 1, 1))])
+def test_a_breath_that_carries_a_real_livers_vessels_between_the_slices_passes(data, subject, steps, order):
+    series = rmm.read_series(data / "liver-mri" / f"subject{subject}")  # an exhale, and two inhales that are alike
+    assert len(rmm.register([sitk.Slice(series[index], step=steps) for index in order], 0)) == 3
 
 
 def raised(image, mm):
