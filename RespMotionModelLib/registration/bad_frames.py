@@ -114,7 +114,8 @@ class _Inquiry:
             frame, body = self._frames[second], around_body(self._frames[first].voxels, self._grid)
             match, cropped = self._match(first, frame), body[0].mean() > _CROP
             if _wall_may_be_held(match):
-                match = max(match, self._match(first, frame, settings=_FREE_WALL), key=lambda each: each.score)
+                free = self._match(first, frame, settings=_FREE_WALL)
+                match = match if match.score >= max(free.score, _POOR_MATCH) else free
             if not cropped and (steps := self._likely_shift(first, second, match)):
                 match = max(match, self._match(first, frame, steps), key=lambda each: each.score)
             fault = self._misfit(match, _SHIFTED_IN_CROP if cropped else _SHIFTED)
@@ -159,7 +160,7 @@ class _Inquiry:
 
     def _likely_shift(self, first: int, second: int, match: Match) -> tuple[int, ...]:
         """The voxels, if they are many, by which the second frame looks shifted. From rest, a rib may take the next."""
-        if match.wall_shift is None or match.least_motion < _IN_PLACE[0]:
+        if not _wall_is_in_doubt(match):
             return ()
         steps = rigid_shift(self._frames[first].voxels, self._frames[second].voxels, self._grid)
         return steps if np.linalg.norm(self._in_mm(steps)) > _SHIFTED else ()
@@ -180,9 +181,14 @@ class _Inquiry:
         return max(_IN_PLACE[0], *(each.most_motion for each in witnesses if each.unrelated < _SAME_DETAIL))
 
 
+def _wall_is_in_doubt(match: Match) -> bool:
+    """Whether skin shows, and nothing is known to have stayed. In a poor match, a still wall proves nothing."""
+    return match.wall_shift is not None and (match.least_motion > _IN_PLACE[0] or match.score < _POOR_MATCH)
+
+
 def _wall_may_be_held(match: Match) -> bool:
-    """Registration expects the wall to stay. If nothing did, and the match is not good, that may hide a shift."""
-    return match.wall_shift is not None and match.least_motion > _IN_PLACE[0] and match.score < _GOOD_MATCH
+    """Registration expects the wall to stay. Unless the match is good, that may hide a shift."""
+    return _wall_is_in_doubt(match) and match.score < _GOOD_MATCH
 
 
 def _unit(voxels: Array) -> Array:

@@ -81,6 +81,14 @@ def test_a_shift_that_puts_a_real_liver_back_in_its_place_is_refused(data):
         rmm.register([exhale, raised(inhale, 25)], 0)
 
 
+@pytest.mark.parametrize(("name", "mm"), [("regular", -40), ("regular", 60), ("deep-breaths", -40)])
+def test_a_shift_of_real_cine_is_refused_although_the_wall_is_expected_to_stay(data, name, mm):
+    motion = rmm.register(rmm.read_series(data / f"liver-cine-{name}.nii.gz")[::17])
+    inhale = motion.frames[int(np.square(motion.fields).sum(axis=(1, 2, 3, 4)).argmax())]
+    with pytest.raises(rmm.RespMotionError, match=r"^Frame 1 "):
+        rmm.register([motion.reference, raised(inhale, mm)], 0)
+
+
 def test_a_deep_breath_that_lifts_the_body_wall_passes_in_a_narrow_view():
     phantom = rmm.Phantom(SMALL, breathing=rmm.Breathing("deep", scale=1.3))
     frames = [frame[30:259, :, :296] for frame in phantom.series([0, 3], grid=phantom.plane("coronal"))]
