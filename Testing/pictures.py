@@ -4,6 +4,7 @@ The benchmarks draw their own charts, which are taken from build/benchmarks if t
 All go to docs/images, or to the folder that is given.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -62,7 +63,8 @@ def main(images):
         getattr(slicer.util, f"set{show}Visible")(False)
     panel = slicer.util.getModuleWidget("RespMotionModel").panel
     scratch = tempfile.TemporaryDirectory(prefix="sample-")
-    dialogs.folder, failures = lambda _: scratch.name, []
+    os.chdir(scratch.name)  # so that the pictures show a short path
+    dialogs.folder, failures = lambda _: ".", []
     slicer.util.errorDisplay = lambda text, *_, **__: failures.append(text)  # a dialog would wait for a click
     for name, (task, sample, buttons, item) in SHOTS.items():
         if sample:

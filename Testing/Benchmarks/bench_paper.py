@@ -49,6 +49,18 @@ def real_cine():
         )
 
 
+def real_lungs():
+    """Each frame's automatic mask beside the first frame's, carried by registration."""
+    names = ["lung-two-planes.nii.gz", "liver-cine-regular.nii.gz", "liver-cine-deep-breaths.nii.gz"]
+    for name in (*names, "liver-cine-dicom", "liver-mri/subject19", "liver-mri/subject26"):
+        series = rmm.read_series(DATA / name)
+        series = series[:60:7] if len(series) > 3 else series
+        first, *masks = map(rmm.segment_lungs, series)
+        pairs = [(d.to_frame(first), mask) for d, mask in zip(rmm.register(series, 0)[1:], masks, strict=True)]
+        dice, distance = np.mean([(rmm.dice(*pair), rmm.surface_distance(*pair).mean) for pair in pairs], axis=0)
+        yield f"1. {name}: repeatability of the lung mask", f"Dice {dice:.2f}, {distance:.1f} mm"
+
+
 def planes(case, model, unseen):
     times = np.arange(0.5, 60, 2.3)
     frames = unseen.series(times).loaded()
@@ -120,3 +132,4 @@ def measure():
     yield from techniques(case)
     if DATA.is_dir():
         yield from real_cine()
+        yield from real_lungs()
