@@ -27,7 +27,8 @@ def taken_from_the_log():
     log = slicer.app.errorLogModel()
     entries = [(log.data(log.index(n, 2)), log.logEntryDescription(n)) for n in range(log.logEntryCount())]
     log.clear()
-    return [entry for entry in entries if "(SetInputFocus)" not in entry[1]]  # of an X server with no window manager
+    # Slicer may log a blank line before it loads any module. The other is of an X server with no window manager.
+    return [entry for entry in entries if entry[1] and "(SetInputFocus)" not in entry[1]]
 
 
 @pytest.fixture

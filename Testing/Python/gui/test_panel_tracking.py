@@ -62,6 +62,8 @@ def test_the_anatomy_is_right_in_any_view_and_whole_after_a_pause(user, phantom,
     user.choose(volumes=add_series(user.scene, phantom.series(0.9 * np.arange(5), grid=grid), "Volumes"))
     user.click("build_model")
     user.view("C").SetSliceToRASByNTP(0.2, 0.3, 0.9, 1, 0, 0, 60, 0, -30, 0)
+    user.ui["weight"].value = -10
+    user.wait(900)  # in which Slicer fits the views' widths to the turned view's controls
     user.ui["weight"].value = 25
     model = model_of(user.settings["model"])
     truth = model.deformation(2.5 * np.sqrt(model.variances) * (np.arange(model.mode_count) == 0)).to_frame(
