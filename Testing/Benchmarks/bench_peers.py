@@ -1,6 +1,6 @@
 """Registration beside its peers on the same inputs, each with its usual and with its best settings.
 
-It draws error against time in `build/benchmarks/peers.png`.
+It draws error against time in `build/benchmarks/peers.png`. `peers:liver`, `peers:ct` and `peers:phantom` run one part.
 """
 
 import shutil
@@ -52,14 +52,15 @@ def draw(results, path):
     figure.savefig(path, metadata={"Software": None})
 
 
-def measure():
+def measure(*kinds):
     if shutil.which("reg_f3d") is None:
         raise SystemExit("NiftyReg's reg_f3d is not on the PATH. docs/benchmarks.md says how to install it.")
     data = {"liver": liver_pairs(), "ct": ct_pairs()} if DATA.is_dir() else {}
     data["phantom"], results = typical_pairs(), {}
     tiny = [image[::4, ::2, ::4] for image in data["phantom"][-1][:2]]
     PEERS["elastix"](*tiny, rigid=False, iterations=1)  # so that its import is not timed
-    for kind, pairs in data.items():
+    for kind in kinds or data:
+        pairs = data[kind]
         yield f"{TITLES[kind]}: unregistered", f"{np.mean([distances(p.points, p.truth).mean() for p in pairs]):.2f} mm"
         ours(pairs)  # so that compiling is not timed
         runs, rows = [ours(pairs)], {}

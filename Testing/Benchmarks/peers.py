@@ -115,7 +115,7 @@ BEST = {
         "demons": {"levels": ((12, 60), (6, 60), (2, 40)), "sigma": 1.0},
         "greedy": {"iterations": "100x100x50x20", "step": 0.5, "smoothing": 0.7},
         "NiftyReg": {"metric": "--lncc -2", "levels": "-ln 3 -lp 3"},
-        "elastix": {"metric": "NormalizedCorrelation", "grid": 10, "rigid": False},
+        "elastix": {},
     },
     "phantom": {
         "demons": {"levels": ((24, 60), (12, 100), (6, 100), (3, 25)), "sigma": 2.2},
