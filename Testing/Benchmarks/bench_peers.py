@@ -76,4 +76,5 @@ def measure(*kinds):
                     f"{their_error:.2f} mm, {theirs:.2f} s: {theirs / seconds:.1f}x ours",
                 )
         results[kind] = {"RespMotionModel": [(error, seconds)], **rows}
-    draw(results, OUTPUT / "peers.png")
+    if not kinds:  # or a part would replace the manual's chart
+        draw(results, OUTPUT / "peers.png")

@@ -25,10 +25,13 @@ def frames(phantom):
 def taken_from_the_log():
     slicer.app.processEvents()
     log = slicer.app.errorLogModel()
-    entries = [(log.data(log.index(n, 2)), log.logEntryDescription(n)) for n in range(log.logEntryCount())]
+    entries = [
+        (log.data(log.index(n, 2)), log.logEntryDescription(n))
+        for n in range(log.logEntryCount())
+        if log.logEntryDescription(n) or log.data(log.index(n, 3)) != "FD"  # Slicer's own blank line on starting
+    ]
     log.clear()
-    # Slicer may log a blank line before it loads any module. The other is of an X server with no window manager.
-    return [entry for entry in entries if entry[1] and "(SetInputFocus)" not in entry[1]]
+    return [entry for entry in entries if "(SetInputFocus)" not in entry[1]]  # of an X server with no window manager
 
 
 @pytest.fixture
