@@ -12,7 +12,6 @@ from ..core.kernels.warping import resample, resample_field
 from ..core.progress import Progress, reporting
 from ..core.series import Series, frame_view, scattered
 from ..registration.engine import Registration
-from ..registration.region import around_body
 from .outliers import find_outliers, thumbnail
 
 _SURVEY_FRAMES = 16
@@ -66,6 +65,6 @@ def _survey_motion(frames: Array, grid: Grid) -> Array:
     """The displacement of each voxel of the body between the two frames that differ most."""
     rows = frames.reshape(len(frames), -1) - frames.mean(axis=0).ravel()
     order = np.argsort(np.linalg.eigh(rows @ rows.T)[1][:, -1])
-    registration = Registration(frames[order[0]], grid, around_body(frames[order[0]], grid))
+    registration = Registration(frames[order[0]], grid)
     in_body = resample(*find_body(frames.mean(axis=0) ** 2, grid), grid)
     return resample_field(registration.fit(frames[order[-1]]), registration.nodes, grid) * in_body[..., None]

@@ -1,11 +1,14 @@
 """Telling the patient from the air around them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy
 
 from .grid import Array, Grid
 from .images import intensity_range
 from .kernels.filters import shrink, smooth
+from .orientation import FEWEST_SLICES
 
 _SPACING = 5.0  # mm
 _AIR_LEVEL = 0.1  # of the intensity range
@@ -25,6 +28,22 @@ def find_body(voxels: Array, grid: Grid) -> tuple[Array, Grid]:
     )
     body = np.any([before & after for before, after in tissue_towards_ends(bright, grid)], axis=0)
     return (body if body.any() else np.ones_like(body)), coarse
+
+
+def box_around(masks: Sequence[tuple[Array, Grid]], grid: Grid, margin: float) -> tuple[tuple[slice, ...], Grid]:
+    """The part of `grid` that holds these masks, none of them empty, and `margin` mm more: as slices, and as a grid.
+
+    Widely spaced slices are all kept, since their number decides whether they make a volume.
+    """
+    corners = []
+    for inside, own in masks:
+        spans = [np.flatnonzero(inside.any(axis=others))[[0, -1]] + (0, 1) for others in ((0, 1), (0, 2), (1, 2))]
+        corners.append(grid.indices_at(own.cropped(*np.transpose(spans)).corners))
+    indices, spare = np.vstack(corners), np.maximum(margin / np.array(grid.spacing), FEWEST_SLICES)
+    spare[np.arange(3) == grid.gap_axis] = np.inf
+    start = np.clip(np.floor(indices.min(axis=0) - spare), 0, np.subtract(grid.size, 1)).astype(int)
+    stop = np.clip(np.ceil(indices.max(axis=0) + spare) + 1, start + 1, grid.size).astype(int)
+    return tuple(map(slice, start[::-1], stop[::-1])), grid.cropped(start, stop)
 
 
 def tissue_towards_ends(tissue: Array, grid: Grid) -> list[tuple[Array, Array]]:

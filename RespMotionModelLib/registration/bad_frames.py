@@ -131,11 +131,10 @@ class _Inquiry:
     ) -> Match:
         """Register the frame, starting from a shift of `steps` voxels along [k, j, i]."""
         reference = self._frames[first]
-        body = around_body(reference.voxels, self._grid)
-        registration = Registration(reference.voxels, self._grid, body, settings)
+        registration = Registration(reference.voxels, self._grid, settings=settings)
         field = registration.fit(scipy.ndimage.shift(frame.voxels, np.negative(steps), order=0, mode="nearest"))
         field += self._in_mm(steps)
-        return Scorer(reference, self._grid, body).match(frame, field, registration.nodes)
+        return Scorer(reference, self._grid, registration.region).match(frame, field, registration.nodes)
 
     def _in_mm(self, steps: tuple[int, ...]) -> Array:
         return self._grid.axes @ np.multiply(steps[::-1], self._grid.spacing)

@@ -6,19 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.body import find_body
+from ..core.body import box_around, find_body
 from ..core.grid import Array, Grid
 from ..core.kernels.filters import apply_taps
 from ..core.kernels.jacobian import unfolded
 from ..core.kernels.threads import map_threaded
 from .level_fit import LevelFit
 from .modes import Modes
-from .pyramid import Level, level_sizes, scaled, shrunk
+from .pyramid import Level, level_sizes, scaled, shrunk, within_longest_cell
+from .region import with_air
 from .settings import Settings
 from .streaks import StreakFinder, bridged, clear_share
 from .wall import depth_under_skin
 
-_SURVEY_SPACING = 5.0  # mm; the level nearest to this shows the body and any streaks
+_SURVEY_SPACING = 5.0  # mm; the level nearest to this shows any streaks
+_MARGIN = 15.0  # mm around the region, into which the skin may move
 
 
 class CoarseFit(NamedTuple):
@@ -30,20 +32,27 @@ class CoarseFit(NamedTuple):
 
 
 class Registration:
-    """Holds the reference's pyramid, finest level first. Frames may be fitted on several threads at once."""
+    """Holds the reference's pyramid, finest level first. Frames may be fitted on several threads at once.
+
+    `region` marks the voxels to match, on its own grid. None is the body. The pyramid leaves out the air far from both,
+    where the field keeps its value at the edge.
+    """
 
     def __init__(
-        self, reference: Array, grid: Grid, region: tuple[Array, Grid], settings: Settings | None = None
+        self, reference: Array, grid: Grid, region: tuple[Array, Grid] | None = None, settings: Settings | None = None
     ) -> None:
         self.settings = settings = settings or Settings()
+        body = find_body(reference, grid)
+        self.region = region = region or with_air(*body)
         planar = grid.plane_axis is not None
         self._last_axis = 2 if grid.plane_axis is None else grid.plane_axis
-        grid = grid.with_last_axis(self._last_axis)
-        sizes = level_sizes(grid, settings)
+        sizes = level_sizes(grid.with_last_axis(self._last_axis), settings)
+        self._box, box = box_around([body, region], grid, _MARGIN)
+        whole, grid = grid, box.with_last_axis(self._last_axis)
+        sizes[0] = within_longest_cell(sizes[0], grid, settings)
         self._grids = [grid.coarsened(size.voxel) for size in sizes]
         self._survey = int(np.argmin([abs(size.voxel - _SURVEY_SPACING) for size in sizes]))
         images = self._pyramid(reference)
-        body = find_body(images[self._survey], self._grids[self._survey])
         self._streaks, skin = StreakFinder(self._grids[self._survey], body), depth_under_skin(*body)
         images, clear = self._without_streaks(images)
         levels = list(zip(images, self._grids, sizes, strict=True))
@@ -53,7 +62,7 @@ class Registration:
         for level, share in zip(self.levels, clear or (), strict=False):
             level.mask *= share
         self._to_finer = [fine.taps_from(coarse) for fine, coarse in pairwise(self.levels)]
-        self.nodes = self.levels[0].nodes
+        self.nodes, self._beyond = _extended(self.levels[0].nodes, whole)
 
     def fit(self, voxels: Array) -> Array:
         """The field u on `nodes`, as [k, j, i, 3] in LPS mm, for which frame(x + u(x)) matches reference(x)."""
@@ -77,7 +86,7 @@ class Registration:
         fit, field, from_rest = coarse_fit
         fit.refine(field, self._passes(field, 0) if from_rest else self.settings.passes_from_modes[0])
         in_patient = np.einsum("akji,xa->kjix", field, self.nodes.axes[:, ::-1].astype(np.float32), order="C")
-        return unfolded(in_patient, self.nodes)
+        return np.pad(unfolded(in_patient, self.levels[0].nodes), self._beyond, mode="edge")
 
     def _from_rest(self, fits: list[LevelFit]) -> Array:
         coarsest, field = len(fits) - 1, self._at_rest()
@@ -117,7 +126,7 @@ class Registration:
         return apply_taps(field, *self._to_finer[depth - 1])
 
     def _pyramid(self, voxels: Array) -> list[Array]:
-        return shrunk(scaled(np.moveaxis(voxels, 2 - self._last_axis, 0), self._grids[0]), self._grids)
+        return shrunk(scaled(np.moveaxis(voxels[self._box], 2 - self._last_axis, 0), self._grids[0]), self._grids)
 
     def _without_streaks(self, images: list[Array]) -> tuple[list[Array], list[Array] | None]:
         """A pyramid with its streaked slices bridged, and the share of each level's voxels that is not made up."""
@@ -126,6 +135,14 @@ class Registration:
             return images, None
         mended = shrunk(bridged(images[0], self._grids[0], streaked), self._grids)
         return mended, [clear_share(streaked, grid) for grid in self._grids]
+
+
+def _extended(nodes: Grid, image: Grid) -> tuple[Grid, list[tuple[int, int]]]:
+    """The nodes' lattice over a whole image, and how many that adds at each end of [k, j, i, component]."""
+    indices = nodes.indices_at(image.corners).round(3)
+    start = np.minimum(np.floor(indices.min(axis=0)), 0).astype(int)
+    stop = np.maximum(np.ceil(indices.max(axis=0)) + 1, nodes.size).astype(int)
+    return nodes.cropped(start, stop), [*zip(-start[::-1], (stop - nodes.size)[::-1], strict=True), (0, 0)]
 
 
 def _at_depth(passes: Sequence[int], depth: int) -> int:

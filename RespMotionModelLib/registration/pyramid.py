@@ -50,9 +50,13 @@ def level_sizes(grid: Grid, settings: Settings) -> list[Sizes]:
     gains = settings.detail and _WORTH_A_LEVEL * count < grid.coarsened(settings.detail).count <= _MOST_VOXELS
     if gains and max(grid.spacing) <= _THIN:
         sizes.insert(0, Sizes(settings.detail, cell, settings.detail_stiffness * sizes[0].stiffness))
-    longest = min(settings.longest_cell, settings.last_aspect * cell.min())
-    shortest = grid.extent / np.ceil(grid.extent / longest)
-    return [sizes[0]._replace(cell=np.minimum(cell, shortest)), *sizes[1:]]
+    return sizes
+
+
+def within_longest_cell(sizes: Sizes, grid: Grid, settings: Settings) -> Sizes:
+    """The finest level's sizes, with cells that fill `grid` and are no longer than the settings allow."""
+    longest = min(settings.longest_cell, settings.last_aspect * sizes.cell.min())
+    return sizes._replace(cell=np.minimum(sizes.cell, grid.extent / np.ceil(grid.extent / longest)))
 
 
 def _cell(grid: Grid, voxel: float, settings: Settings) -> Array:

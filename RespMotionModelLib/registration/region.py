@@ -17,7 +17,11 @@ _SPACING = 3.0  # mm
 
 def around_body(reference: Array, grid: Grid) -> tuple[Array, Grid]:
     """The body and 10 mm of air, which holds the other half of the skin's edge."""
-    body, coarse = find_body(reference, grid)
+    return with_air(*find_body(reference, grid))
+
+
+def with_air(body: Array, coarse: Grid) -> tuple[Array, Grid]:
+    """As `around_body`, from what `find_body` has found."""
     return scipy.ndimage.maximum_filter(body, 5).astype(np.float32), coarse
 
 

@@ -81,9 +81,9 @@ def _register_equal(
     if not series.grid.matches(grid):
         raise UnequalGridsError(f"The frames have {series.grid}, but the reference has {grid}.")
     voxels = without_blank_slices(voxels, grid, ends=False)
-    region = region or around_body(voxels, grid)
-    registration, shrinker = Registration(voxels, grid, region, settings_for(options)), Shrinker(grid, region)
-    scorer = Scorer(shrinker.shrunk(voxels), shrinker.grid, region)
+    registration = Registration(voxels, grid, region, settings_for(options))
+    shrinker = Shrinker(grid, registration.region)
+    scorer = Scorer(shrinker.shrunk(voxels), shrinker.grid, registration.region)
     shrunk, nodes = [scorer.reference] * len(series), registration.nodes
 
     def start(index: int, modes: Modes | None) -> CoarseFit:

@@ -12,7 +12,6 @@ from ..core.motion import Motion
 from ..core.series import frame_view
 from ..registration.blank_slices import without_blank_slices
 from ..registration.engine import Registration
-from ..registration.region import around_body
 from ..registration.settings import settings_for
 
 _SPACING = 3.0  # mm; the pixels that slices are judged on
@@ -37,9 +36,7 @@ class Stack:
 
     def registered(self, volumes: Sequence[Array], reference: Array) -> Array:
         """The fields from `reference` to each volume, found as the motion's own were."""
-        registration = Registration(
-            reference, self.grid, self._region or around_body(reference, self.grid), self._settings
-        )
+        registration = Registration(reference, self.grid, self._region, self._settings)
         fits = map_threaded(
             lambda each: resample_field(registration.fit(each), registration.nodes, self.nodes), volumes
         )

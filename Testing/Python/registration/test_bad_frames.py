@@ -10,7 +10,6 @@ import RespMotionModelLib as rmm
 from RespMotionModelLib.core.images import voxels_of
 from RespMotionModelLib.options import RegisterOptions
 from RespMotionModelLib.registration.engine import Registration
-from RespMotionModelLib.registration.region import around_body
 from RespMotionModelLib.registration.series_fit import register_checked
 
 PHANTOM = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"))
@@ -118,7 +117,7 @@ def test_a_reference_from_elsewhere_is_never_outvoted(good):
 def test_checking_changes_no_field_and_the_scores_can_be_stored(good):
     motion, grid = rmm.register(good, 0), PHANTOM.grid
     reference, *others = map(voxels_of, good)
-    registration = Registration(reference, grid, around_body(reference, grid))
+    registration = Registration(reference, grid)
     assert np.array_equal(motion.fields[1:], [registration.fit(voxels) for voxels in others])
     assert not motion.fields[0].any()
     assert min(json.loads(json.dumps(motion.notes))["scores"]) > 0.95

@@ -6,14 +6,13 @@ import RespMotionModelLib as rmm
 from RespMotionModelLib.core.images import voxels_of
 from RespMotionModelLib.registration.engine import Registration
 from RespMotionModelLib.registration.modes import Modes
-from RespMotionModelLib.registration.region import around_body
 
 
 @pytest.fixture(scope="module")
 def learned(case):
     """A registration to the case's reference, and the modes of its first breath."""
     reference, grid = voxels_of(case.motion.reference), case.series.grid
-    registration = Registration(reference, grid, around_body(reference, grid))
+    registration = Registration(reference, grid)
     coarse_fits = [registration.coarse_fit(case.series.voxels(frame)) for frame in range(5)]
     for coarse_fit in coarse_fits:
         registration.finish(coarse_fit)
