@@ -26,7 +26,7 @@ FIGURES = {
 
 _RESOLUTION = {"feature_error_mm": 3.0, "inverse_consistency_mm": 2.5}  # smaller errors may be the evidence's own
 _TOLERANCE = (2.0, 3.0)  # mm; TG-132 puts its tolerance, the largest voxel dimension, at about this
-_OWN_ERROR, _OWN_REGIONAL_ERROR = 0.15, 0.25  # of the motion; the evidence is less sure in a deep breath
+_OWN_ERROR = 0.15  # of the motion; the evidence is less sure in a deep breath
 _LEAST_REGIONAL = {"volume": 5.0, "planes": 7.5}  # mm; what passes through a plane seems to move within it
 _LEAST_MOTION, _MOST_LEFT = 2.0, 0.6  # mm, and a part of that
 _LEAST_DICE = 0.8
@@ -101,11 +101,12 @@ class Checklist:
         voxel = _largest_voxel(grid)
         few = f"fewer than {FEWEST_FEATURES} features could be matched"
         lost = "the registration the other way matched no tissue"
+        regional = max(voxel, _LEAST_REGIONAL["volume" if grid.plane_axis is None else "planes"])
         self.motion_left = self._motion_left()
         self.checks = [
             self._automatic("feature_error_mm", voxel, few),
             self._automatic("inverse_consistency_mm", voxel, lost),
-            self._regional(max(voxel, _LEAST_REGIONAL["volume" if grid.plane_axis is None else "planes"]), lost),
+            self._at_most("regional_error_mm", regional, lost),
             self._at_most("worst_features_mm", max(MOST_FEATURE_MISS, 2 * voxel), few),
             self._at_most("unmatched_percent", MOST_UNMATCHED, ""),
             self.motion_left,
@@ -127,10 +128,6 @@ class Checklist:
         limits = np.clip(before / 2, max(_RESOLUTION[key], 2 / 3 * voxel), max(voxel, _TOLERANCE[1]))
         limits = np.fmax(limits, _OWN_ERROR * self._table["uncorrected_inverse_consistency_mm"])
         return self._at_most(key, limits, why)
-
-    def _regional(self, least: float, why: str) -> Check:
-        _, before = self._both("regional_error_mm")
-        return self._at_most("regional_error_mm", np.fmax(least, _OWN_REGIONAL_ERROR * before), why)
 
     def _motion_left(self) -> Check:
         """In the frame that moves most. This fails a shrunken field even where the breathing is shallow."""

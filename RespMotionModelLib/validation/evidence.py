@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from ..core.body import find_body
+from ..core.body import box_around, find_body
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid
 from ..core.images import checked_view, intensity_range
@@ -18,18 +18,18 @@ from ..core.kernels.jacobian import jacobian
 from ..core.kernels.warping import resample, resample_field, sample, warp
 from ..core.motion import Motion
 from ..registration.engine import Registration
-from ..registration.region import around_body
 from .features import Features
 
 FEWEST_FEATURES = 6
 MOST_UNMATCHED = 70.0  # per cent of a region; vessels that leave a plane come to 50
 MOST_FEATURE_MISS = 10.0  # mm
 
-_REGION_WIDTH = 30.0  # mm; the diameter of the balls over which a regional error is taken
+_REGION_WIDTH = 22.0  # mm; the diameter of the balls over which a regional error is taken
+_UNMATCHED_BLUR = 7.5  # mm; the sigma of the regions whose unmatched share is taken
 _WORST_FEATURES = 4  # so many must contradict a field, since three can match the next vertebra and support each other
 _WITHIN_PATCH = 10.0 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])  # mm from its centre
 _SPACING = {"volume": 2.5, "planes": 1.5}  # mm, at which the images are compared
-_MARGIN = 25.0  # mm around the body that are kept
+_MARGIN = 35.0  # mm around the body that are kept
 _REVERSE_VOXELS = 500_000
 _NODE_SPACING = 5.0  # mm between the points at which fields are compared
 _MOVING_SHARE, _FEWEST_MOVING = 0.1, 10  # of the points, those that count as where the tissue moves
@@ -37,6 +37,7 @@ _BALLS_AT_ONCE = 1000
 _WINDOW = 7.0  # mm; the sigma of the local NCC
 _FLOOR = 0.01  # of the intensity range; the least local SD
 _GOOD_NCC = 0.7  # above which the reverse registration counts as evidence
+_OWN_ERROR = 0.25  # of the motion at a place; the reverse registration is less sure where tissue moves far
 _BETTER = 2.0  # the evidence prevails over a field whose 1 - NCC is this many times its own
 _CHANCE = 0.02  # of NCC, which a registration gains by fitting the noise
 _TISSUE_PERCENTILE = 60  # of the body's brightness, which stands for soft tissue
@@ -64,7 +65,7 @@ class Examiner:
         if motion.region is not None and motion.region.any():
             limited = region & (resample(motion.region, motion.grid, self._coarse) > 0.5)
             region = limited if limited.any() else region
-        self._box, self.grid = _around(region, self._coarse)
+        self._box, self.grid = box_around([(region, self._coarse)], self._coarse, _MARGIN)
         self.reference = np.ascontiguousarray(voxels[self._box])
         self.features = Features(self.reference, self.grid, region[self._box])
         self.nodes = self.grid.coarsened(_NODE_SPACING)
@@ -88,7 +89,7 @@ class Examiner:
         while small.count > _REVERSE_VOXELS and self.grid.plane_axis is None:
             small = self.grid.coarsened(1.1 * min(small.spacing))
         fixed, moving = shrink(frame, small.shape), shrink(self.reference, small.shape)
-        registration = Registration(fixed, small, around_body(fixed, small))
+        registration = Registration(fixed, small)
         return Deformation(registration.fit(moving), registration.nodes)
 
     def in_plane(self, shifts: Array) -> Array:
@@ -113,7 +114,7 @@ class Examiner:
         brightness = self._relative(back)
         high, low = np.maximum(brightness, self._brightness), np.minimum(brightness, self._brightness)
         apart = self.in_view(field) & (high > _BRIGHT) & (low < _DARK * np.minimum(high, 1))
-        return 100 * self.blurred(apart, _REGION_WIDTH / 4)
+        return 100 * self.blurred(apart, _UNMATCHED_BLUR)
 
     def _relative(self, voxels: Array) -> Array:
         """The brightness at each node, from 0 for air to 1 for soft tissue."""
@@ -136,15 +137,6 @@ class Examiner:
     def _moments(self, voxels: Array) -> tuple[Array, Array]:
         mean = self._local(voxels)
         return mean, np.maximum(self._local(voxels * voxels) - mean * mean, 0) + self._floor
-
-
-def _around(region: Array, grid: Grid) -> tuple[tuple[slice, ...], Grid]:
-    """The box that holds a region and a margin, as array slices and as a grid."""
-    (tight,) = scipy.ndimage.find_objects(region.astype(np.uint8))
-    margin = np.ceil(_MARGIN / np.array(grid.spacing[::-1])).astype(int) + 4
-    start = np.maximum([each.start for each in tight] - margin, 0)
-    stop = np.minimum([each.stop for each in tight] + margin, grid.shape)
-    return tuple(map(slice, start, stop)), grid.cropped(start[::-1], stop[::-1])
 
 
 class Evidence:
@@ -213,12 +205,14 @@ class Evidence:
     def _regional_errors(self, back: Array, field: Array) -> tuple[Array, Array]:
         """Around each node, the median and a mean of the distance from the reverse registration.
 
-        A distance counts only where that registration fits the images well, and clearly better than the field does.
+        A distance counts only where that registration fits the images well, and clearly better than the field does,
+        and only if it is beyond that registration's own error.
         The mean gives a little weight to the others, so that it has a largest value in a good field too.
         """
         examiner, known = self._examiner, self._known
         beaten = known & (1 - examiner.local_ncc(back) > _BETTER * (1 - self._reverse_ncc) + _CHANCE)
         distances = _distances(field, self._reverse, examiner.free)
+        beaten &= distances > _OWN_ERROR * _length(self._reverse)
         candidates = examiner.body & examiner.inner & (examiner.blurred(beaten, _REGION_WIDTH / 4) > 0.3)
         medians = _ball_medians(distances * beaten, candidates, examiner)
         return medians, examiner.blurred(distances * (beaten + np.float32(0.1) * known), _WINDOW) * examiner.inner

@@ -22,6 +22,7 @@ _CLOSEST = 5.0  # mm; the smallest cell that holds one feature
 _FLOOR = 0.01  # of the intensity range; the least SD that a patch is taken to have
 _LEAST_NCC = 0.6
 _RIVAL = {2: 1.5, 3: 2.0}  # times the best match's 1 - NCC that every other place must have; a plane has few to spare
+_SAMPLING = 0.02  # of NCC, which the right place can lose by lying between voxels, as the next rib may not
 _PEAK = 2  # voxels around the best match that are the same place
 _NEIGHBOURS, _ALIKE = 8, 2  # of a match's nearest, how many must have moved as it did
 _VOXELS_AT_ONCE = 2**18  # in the windows that are searched together
@@ -158,7 +159,7 @@ class Features:
             scores, np.stack([np.maximum(at - _PEAK, 0), at + _PEAK + 1], 2).tolist(), strict=True
         ):
             window[slice(*k), slice(*j), slice(*i)] = -1
-        sure &= 1 - scores.max(axis=(1, 2, 3)) > _RIVAL[self._free.sum()] * (1 - best)
+        sure &= 1 - scores.max(axis=(1, 2, 3)) > _RIVAL[self._free.sum()] * (1 - best) + _SAMPLING
         return np.where(sure[:, None], places, np.nan), best
 
 

@@ -88,6 +88,22 @@ def test_a_field_that_is_wrong_in_one_region_fails_there(pair):
     assert distances(review.worst.point, centre) < 30
 
 
+def test_a_small_region_that_is_wrong_in_a_deep_breath_fails_there():
+    phantom = rmm.Phantom(SMALL, seed=5, breathing=rmm.Breathing("deep", seed=1))
+    motion, centre = true_motion((0, 3), phantom), phantom.lesion(0)
+    fields = motion.fields.copy()
+    fields[1] += bump(motion, centre, 20) * (0, 0, 12)
+    review = review_registration(motion.with_fields(fields))
+    assert verdicts(review)["Worst region (mm)"] == "FAIL"
+    assert distances(review.worst.point, centre) < 20
+
+
+@pytest.mark.parametrize("times", [(0, 3.2), (2, 1.2)])
+def test_true_fields_pass_where_a_rib_is_sampled_more_like_the_next_than_like_itself(times):
+    phantom = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"), seed=41)
+    assert review_registration(true_motion(times, phantom, contrast="ct")).passed
+
+
 def test_a_wall_that_is_drawn_along_in_a_deep_breath_fails_there():
     motion = true_motion((0, 3), rmm.Phantom(SMALL, seed=5, breathing=rmm.Breathing("deep", seed=1)))
     assert review_registration(motion).passed
