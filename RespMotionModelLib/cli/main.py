@@ -32,6 +32,7 @@ _SOME_FAILED, _BAD_INPUT, _SIGNALLED = 1, 2, 128
 def program() -> int:
     """`main` as a process of its own, in which collecting the objects of numba's modules would cost 0.3 s."""
     gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the cores that ours work on
     when_missing.append(_share_the_compiling)
     try:
         return main()

@@ -47,6 +47,8 @@ def refuse_bad_frames(
     accepted = inquiry.joined(
         {reference} | {i for i, match in others.items() if not inquiry.doubts(reference, i, match)}
     )
+    if cleared := {index for index in set(others) - accepted if inquiry.fault(reference, index) is None}:
+        accepted = inquiry.joined(accepted | cleared)
     if bad := sorted(set(others) - accepted):
         rivals = set[int]()
         if at_rest is not None and len(bad) >= len(accepted):

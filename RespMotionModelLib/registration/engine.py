@@ -11,6 +11,7 @@ from ..core.grid import Array, Grid
 from ..core.kernels.filters import apply_taps
 from ..core.kernels.jacobian import unfolded
 from ..core.kernels.threads import map_threaded
+from ..core.kernels.warping import resample_field
 from .level_fit import LevelFit
 from .modes import Modes
 from .pyramid import Level, level_sizes, scaled, shrunk, within_longest_cell
@@ -68,6 +69,14 @@ class Registration:
         """The field u on `nodes`, as [k, j, i, 3] in LPS mm, for which frame(x + u(x)) matches reference(x)."""
         return self.finish(self.coarse_fit(voxels))
 
+    def refit(self, voxels: Array, start: Array, nodes: Grid) -> Array:
+        """Like `fit`, from a field on any nodes that is already within a few mm. Only the finest level is used."""
+        finest = self.levels[0]
+        along_axes = finest.nodes.axes[:, ::-1].astype(np.float32) * finest.free
+        field = np.einsum("kjix,xa->akji", resample_field(start, nodes, finest.nodes), along_axes, order="C")
+        self._level_fits(voxels, 1)[0].refine(field, self.settings.passes[0])
+        return self._in_patient(field)
+
     def coarse_fit(
         self, voxels: Array, modes: Modes | None = None, scanned: Sequence[Array] | None = None
     ) -> CoarseFit:
@@ -75,9 +84,7 @@ class Registration:
 
         `scanned` is the share of each level's voxels that the frame covers. None is all of them.
         """
-        images, clear = self._without_streaks(self._pyramid(voxels))
-        valid = list(map(np.multiply, scanned, clear)) if scanned and clear else scanned or clear
-        fits = list(map(LevelFit, self.levels, images, valid or repeat(None)))
+        fits = self._level_fits(voxels, len(self.levels), scanned)
         field = None if modes is None else self._from_modes(fits, modes)
         return CoarseFit(fits[0], self._from_rest(fits) if field is None else field, from_rest=field is None)
 
@@ -85,6 +92,14 @@ class Registration:
         """Refine a coarse fit's field in place on the finest level, and return it in the form that `fit` does."""
         fit, field, from_rest = coarse_fit
         fit.refine(field, self._passes(field, 0) if from_rest else self.settings.passes_from_modes[0])
+        return self._in_patient(field)
+
+    def _level_fits(self, voxels: Array, count: int, scanned: Sequence[Array] | None = None) -> list[LevelFit]:
+        images, clear = self._without_streaks(self._pyramid(voxels))
+        valid = list(map(np.multiply, scanned, clear)) if scanned and clear else scanned or clear
+        return list(map(LevelFit, self.levels[:count], images, valid or repeat(None)))
+
+    def _in_patient(self, field: Array) -> Array:
         in_patient = np.einsum("akji,xa->kjix", field, self.nodes.axes[:, ::-1].astype(np.float32), order="C")
         return np.pad(unfolded(in_patient, self.levels[0].nodes), self._beyond, mode="edge")
 

@@ -46,4 +46,6 @@ def without_outliers(fields: Array, stack: Stack, exhale: int, *, again: bool) -
     if np.mean(ratios > _CLEARLY_WRONG) < _FEW and inner.max() < _CLEARLY_WRONG and ratios.max() < _BLANK:
         return None
     wrong = np.expand_dims(ratios > _WRONG, tuple(other + 1 for other in in_plane))
-    return stack.registered([np.where(wrong[n], predictions[n], stack.volumes[n]) for n in phases], anatomy)
+    return stack.registered(
+        [np.where(wrong[n], predictions[n], stack.volumes[n]) for n in phases], anatomy, list(fields)
+    )

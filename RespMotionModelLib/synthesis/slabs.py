@@ -6,6 +6,7 @@ of a wrong depth are sought first, since they would bend the model with which al
 
 import numpy as np
 
+from ..core.body import box_around
 from ..core.grid import Array, Grid
 from ..core.images import thinned
 from ..core.kernels.inversion import inverse_field, invert_points
@@ -15,12 +16,14 @@ from ..core.kernels.warping import sample, warp
 from ..core.motion import Motion
 from ..core.progress import Progress, portion, report
 from ..errors import RespMotionError
+from ..model.motion_model import body_nodes
 from ..model.pca import principal_components
 from ..options import RemodelOptions
 from .outliers import without_outliers
 from .stack import Stack
 
 _PREDICTION_SPACING = 8.0  # mm between the nodes of the predictions that they are compared with
+_MARGIN = 15.0  # mm of air around the body that are remodelled with it
 _DEPTHS = np.linspace(0.4, 1.6, 7)  # of the modelled motion
 _LEAST_MOTION = 2.0  # mm; in a phase that moves less, a wrong depth does not show
 _WRONG_DEPTH = 0.25  # of the usual one
@@ -39,13 +42,30 @@ def robust_fields(
     motion: Motion, body: Array, normal: Array, options: RemodelOptions, progress: Progress | None
 ) -> Array:
     """The remodelled fields of slices that were acquired across `normal`."""
-    harmonics, grid = options.harmonics, motion.grid
-    if len(motion) < (needed := 2 * (harmonics or 2) + 1):
+    if len(motion) < (needed := 2 * (options.harmonics or 2) + 1):
         raise RespMotionError(
-            f"Found {len(motion)} phases. A closed cycle of {harmonics or 2} harmonics needs at least {needed}."
+            f"Found {len(motion)} phases. A closed cycle of {options.harmonics or 2} harmonics needs at least {needed}."
         )
-    axis, exhale = grid.axis_along(normal), _end_exhale(motion, body)
-    fields = _from_phase(motion.fields, grid, exhale)
+    patient = body if motion.region is None else body | body_nodes(motion.reference, motion.grid)
+    box, grid = box_around([(patient, motion.grid)], motion.grid, _MARGIN)
+    fields = _within(motion, np.ascontiguousarray(motion.fields[:, *box]), grid, body[box], normal, options, progress)
+    air = [(part.start, size - part.stop) for part, size in zip(box, motion.grid.shape, strict=True)]
+    return np.pad(fields, [(0, 0), *air, (0, 0)], mode="edge")
+
+
+def _within(
+    motion: Motion,
+    fields: Array,
+    grid: Grid,
+    body: Array,
+    normal: Array,
+    options: RemodelOptions,
+    progress: Progress | None,
+) -> Array:
+    """The same for the part of the motion's fields that is on `grid`."""
+    harmonics, axis = options.harmonics, grid.axis_along(normal)
+    exhale = _end_exhale(fields, body, motion.reference_index)
+    fields = _from_phase(fields, grid, exhale)
 
     def modelled(fields: Array, reach: float, usual: int) -> Array:
         fields = _smoothed(fields, body, axis, reach / grid.spacing[axis], harmonics or usual, options.modes, _SLIDE)
@@ -54,7 +74,7 @@ def robust_fields(
     if axis == grid.plane_axis or motion.series is None:
         fields = modelled(fields, *(_CLEAN if axis == grid.plane_axis else _UNCHECKED))
         return _from_phase(fields, grid, motion.reference_index)
-    stack = Stack(motion, body, normal)
+    stack = Stack(motion, grid, body, normal)
     mended = _without_wrong_depths(fields, stack, exhale, axis, portion(progress, 0, 0.4))
     fields = modelled(fields, *_CLEAN) if mended is None else modelled(mended, *_MENDED)
     for done in range(_ROUNDS):
@@ -65,11 +85,10 @@ def robust_fields(
     return _from_phase(fields, grid, motion.reference_index)
 
 
-def _end_exhale(motion: Motion, body: Array) -> int:
+def _end_exhale(fields: Array, body: Array, reference: int) -> int:
     """The phase in which the body lies farthest towards the head, or the reference if that is nearly as far."""
-    heights = motion.fields[..., 2][:, body].mean(axis=1)
-    near_enough = heights.max() - heights[motion.reference_index] <= 0.05 * np.ptp(heights)
-    return motion.reference_index if near_enough else int(heights.argmax())
+    heights = fields[..., 2][:, body].mean(axis=1)
+    return reference if heights.max() - heights[reference] <= 0.05 * np.ptp(heights) else int(heights.argmax())
 
 
 def _from_phase(fields: Array, grid: Grid, phase: int) -> Array:
@@ -133,17 +152,20 @@ def _without_wrong_depths(
     mended = map_threaded(
         lambda phase: _mended(volumes[phase], volumes[exhale], grid, axis, rough[phase], nodes), moving
     )
-    again = {phase: voxels for phase, voxels in zip(moving, mended, strict=True) if voxels is not None}
+    again = {phase: found for phase, found in zip(moving, mended, strict=True) if found is not None}
     if not again:
         return None
     report(progress, 0.5, "Registering without them")
     result = fields.copy()
-    result[list(again)] = stack.registered(list(again.values()), volumes[exhale])
+    images, starts = zip(*again.values(), strict=True)
+    result[list(again)] = stack.registered(images, volumes[exhale], starts)
     return result
 
 
-def _mended(volume: Array, exhale: Array, grid: Grid, axis: int, field: Array, nodes: Grid) -> Array | None:
-    """The volume, with the model's prediction in place of each slice that fits another depth than most do."""
+def _mended(
+    volume: Array, exhale: Array, grid: Grid, axis: int, field: Array, nodes: Grid
+) -> tuple[Array, Array] | None:
+    """The volume with a prediction in place of each slice that fits another depth than most do, and its field."""
     coarse = nodes.coarsened(_PREDICTION_SPACING)
     predictions = [
         warp(
@@ -164,4 +186,6 @@ def _mended(volume: Array, exhale: Array, grid: Grid, axis: int, field: Array, n
     wrong = (np.abs(_DEPTHS[best] / _DEPTHS[usual] - 1) > _WRONG_DEPTH) & (
         costs[best, slices] < _CLEARLY_BETTER * costs[usual]
     )
-    return np.where(np.expand_dims(wrong, in_plane), predictions[usual], volume) if wrong.any() else None
+    if not wrong.any():
+        return None
+    return np.where(np.expand_dims(wrong, in_plane), predictions[usual], volume), np.float32(_DEPTHS[usual]) * field

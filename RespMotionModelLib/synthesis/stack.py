@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.grid import Array
+from ..core.body import box_around
+from ..core.grid import Array, Grid
 from ..core.kernels.filters import shrink
 from ..core.kernels.threads import map_threaded
 from ..core.kernels.warping import resample_field
@@ -18,26 +19,27 @@ _SPACING = 3.0  # mm; the pixels that slices are judged on
 
 
 class Stack:
-    """Every slice that was acquired across `normal`, with coarser pixels. `axis` is the grid's across them."""
+    """Every slice that was acquired across `normal`, within `nodes` and with coarser pixels. `axis` is across them."""
 
-    def __init__(self, motion: Motion, body: Array, normal: Array) -> None:
-        series, self.nodes, self.body = motion.frames, motion.grid, body
-        self.axis = series.grid.axis_along(normal)
-        self.grid = series.grid.resized(
-            np.where(np.arange(3) == self.axis, series.grid.size, series.grid.coarsened(_SPACING).size)
-        )
+    def __init__(self, motion: Motion, nodes: Grid, body: Array, normal: Array) -> None:
+        series, self.nodes, self.body = motion.frames, nodes, body
+        box, part = box_around([(np.ones(nodes.shape, bool), nodes)], series.grid, 0)
+        self.axis = part.axis_along(normal)
+        self.grid = part.resized(np.where(np.arange(3) == self.axis, part.size, part.coarsened(_SPACING).size))
 
         def volume(phase: int) -> Array:
-            return shrink(without_blank_slices(frame_view(series, phase), series.grid, ends=False), self.grid.shape)
+            return shrink(without_blank_slices(frame_view(series, phase)[box], part, ends=False), self.grid.shape)
 
         self.volumes = list(map_threaded(volume, range(len(series))))
-        self._region = (body.astype(np.float32), self.nodes) if body is motion.region else None
+        self._region = None if motion.region is None else (body.astype(np.float32), nodes)
         self._settings = settings_for(motion.options)
 
-    def registered(self, volumes: Sequence[Array], reference: Array) -> Array:
-        """The fields from `reference` to each volume, found as the motion's own were."""
+    def registered(self, volumes: Sequence[Array], reference: Array, starts: Sequence[Array]) -> Array:
+        """The fields from `reference` to each volume, under the motion's own options, from fields that are near."""
         registration = Registration(reference, self.grid, self._region, self._settings)
-        fits = map_threaded(
-            lambda each: resample_field(registration.fit(each), registration.nodes, self.nodes), volumes
-        )
-        return np.array(list(fits))
+
+        def fit(index: int) -> Array:
+            field = registration.refit(volumes[index], starts[index], self.nodes)
+            return resample_field(field, registration.nodes, self.nodes)
+
+        return np.array(list(map_threaded(fit, range(len(volumes)))))

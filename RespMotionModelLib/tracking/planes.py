@@ -135,11 +135,12 @@ def _motion_scores(basis: Basis, axis: int) -> Array:
 def _information_scores(reference: sitk.Image, basis: Basis, axis: int, target: Array | None) -> Array:
     """By what factor a slice in each layer shrinks the expected error, of the whole body or of the target."""
     count, grid = len(basis.modes), basis.grid
-    tensors = _tile_information(reference, grid) * basis.body[..., None, None]
+    in_body = _tile_information(reference, grid.points()[basis.body])
     # An edge that lies along the slice is smeared by its thickness, so a tile counts as far as its edges cross it.
     normal = grid.axes[:, axis].astype(np.float32)
-    crossing = 1 - tensors @ normal @ normal / (np.trace(tensors, axis1=-2, axis2=-1) + 1e-9)
-    tensors = np.linalg.solve(np.eye(3) + _SLACK**2 * tensors, tensors) * crossing[..., None, None] ** 2
+    crossing = 1 - in_body @ normal @ normal / (np.trace(in_body, axis1=-2, axis2=-1) + 1e-9)
+    tensors = np.zeros((*grid.shape, 3, 3))
+    tensors[basis.body] = np.linalg.solve(np.eye(3) + _SLACK**2 * in_body, in_body) * crossing[..., None, None] ** 2
     tiles_a_node = np.prod(np.delete(grid.spacing, axis)) / _TILE**2
     if target is None:
         cost = np.eye(count)
@@ -155,8 +156,8 @@ def _information_scores(reference: sitk.Image, basis: Basis, axis: int, target: 
     return np.array(scores)
 
 
-def _tile_information(reference: sitk.Image, nodes: Grid) -> Array:
-    """[k, j, i, 3, 3]: how well a tile at each node would show its own displacement, in 1/mm^2."""
+def _tile_information(reference: sitk.Image, points: Array) -> Array:
+    """[point, 3, 3]: how well a tile at each point would show its own displacement, in 1/mm^2."""
     grid = Grid.of(reference).coarsened(_PIXEL)
     voxels = shrink(checked_view(reference), grid.shape)
     voxels /= np.ptp(intensity_range(voxels))
@@ -168,4 +169,4 @@ def _tile_information(reference: sitk.Image, nodes: Grid) -> Array:
     products = shrink(gradient[:, None] * gradient, tiles.shape)
     contrast = np.trace(products) * _TILE**2 / 12  # the variance that those gradients give a tile
     local = np.moveaxis(25 * products / (0.1 * contrast + _NOISE**2), (0, 1), (-2, -1))
-    return sample(local, tiles, nodes.points())
+    return sample(local, tiles, points)

@@ -9,6 +9,7 @@ from support import SMALL, array
 import RespMotionModelLib as rmm
 from RespMotionModelLib.core.images import voxels_of
 from RespMotionModelLib.options import RegisterOptions
+from RespMotionModelLib.phantom.acquisitions import stitched_phases
 from RespMotionModelLib.registration.engine import Registration
 from RespMotionModelLib.registration.series_fit import register_checked
 
@@ -55,6 +56,10 @@ def test_a_patient_with_the_same_bones_and_other_vessels_is_refused(size, contra
 def test_a_breath_that_carries_a_real_livers_vessels_between_the_slices_passes(data, subject, steps, order):
     series = rmm.read_series(data / "liver-mri" / f"subject{subject}")  # an exhale, and two inhales that are alike
     assert len(rmm.register([sitk.Slice(series[index], step=steps) for index in order], 0)) == 3
+
+
+def test_a_phase_with_many_slabs_from_other_breaths_passes():
+    assert len(rmm.register(stitched_phases(seed=2)[0][:8], 0)) == 8
 
 
 def raised(image, mm):
