@@ -12,6 +12,7 @@ from .orientation import FEWEST_SLICES
 
 _SPACING = 5.0  # mm
 _AIR_LEVEL = 0.1  # of the intensity range
+_MOST_KEPT = 0.85  # of the voxels; a larger box would not repay copying them
 
 
 def find_body(voxels: Array, grid: Grid) -> tuple[Array, Grid]:
@@ -30,10 +31,13 @@ def find_body(voxels: Array, grid: Grid) -> tuple[Array, Grid]:
     return (body if body.any() else np.ones_like(body)), coarse
 
 
-def box_around(masks: Sequence[tuple[Array, Grid]], grid: Grid, margin: float) -> tuple[tuple[slice, ...], Grid]:
+def box_around(
+    masks: Sequence[tuple[Array, Grid]], grid: Grid, margin: float | Array
+) -> tuple[tuple[slice, ...], Grid]:
     """The part of `grid` that holds these masks, none of them empty, and `margin` mm more: as slices, and as a grid.
 
-    Widely spaced slices are all kept, since their number decides whether they make a volume.
+    Widely spaced slices are all kept, since their number decides whether they make a volume. So is a grid that the box
+    would nearly fill.
     """
     corners = []
     for inside, own in masks:
@@ -43,7 +47,14 @@ def box_around(masks: Sequence[tuple[Array, Grid]], grid: Grid, margin: float) -
     spare[np.arange(3) == grid.gap_axis] = np.inf
     start = np.clip(np.floor(indices.min(axis=0) - spare), 0, np.subtract(grid.size, 1)).astype(int)
     stop = np.clip(np.ceil(indices.max(axis=0) + spare) + 1, start + 1, grid.size).astype(int)
+    if np.prod(stop - start) > _MOST_KEPT * grid.count:
+        start, stop = 0 * start, np.array(grid.size)
     return tuple(map(slice, start[::-1], stop[::-1])), grid.cropped(start, stop)
+
+
+def sideways(grid: Grid, margin: float) -> Array:
+    """A margin for `box_around` that keeps all from head to foot, along which a test object may travel far."""
+    return np.where(np.arange(3) == grid.axis_across("axial"), np.inf, margin)
 
 
 def tissue_towards_ends(tissue: Array, grid: Grid) -> list[tuple[Array, Array]]:

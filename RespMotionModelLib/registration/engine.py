@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.body import box_around, find_body
+from ..core.body import box_around, find_body, sideways
 from ..core.grid import Array, Grid
 from ..core.kernels.filters import apply_taps
 from ..core.kernels.jacobian import unfolded
@@ -48,7 +48,7 @@ class Registration:
         planar = grid.plane_axis is not None
         self._last_axis = 2 if grid.plane_axis is None else grid.plane_axis
         sizes = level_sizes(grid.with_last_axis(self._last_axis), settings)
-        self._box, box = box_around([body, region], grid, _MARGIN)
+        self._box, box = box_around([body, region], grid, sideways(grid, _MARGIN))
         whole, grid = grid, box.with_last_axis(self._last_axis)
         sizes[0] = within_longest_cell(sizes[0], grid, settings)
         self._grids = [grid.coarsened(size.voxel) for size in sizes]

@@ -17,7 +17,7 @@ from ..core.series import frame_view
 from ..registration.blank_slices import without_blank_slices
 from .median import median_of
 
-_OUTLIER = 5.0  # times the usual difference between a blurred phase and the median
+_OUTLIER = 2.5  # times the usual difference between a phase and the median
 _WEIGHT_SPACING = 2.0  # mm, as is the blur of those differences
 _VIEW_SPACING = 5.0  # mm
 _MOST_DEPARTURE = 3.0  # intensity ranges from the reference; a phase that departs further is an outlier anyway
@@ -27,8 +27,7 @@ _MOST_STEPS = 2**14 - 1  # so that the sum of two fits 16 bits
 def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tuple[Array, Grid]:
     """All phases brought to the reference and averaged, with little weight where one departs from their median.
 
-    Its grid reaches beyond the reference's, to hold tissue that other phases bring into view. The phases' voxels are
-    taken as a cubic spline's coefficients, which blurs them all alike. That blur is undone once, in the average.
+    Its grid reaches beyond the reference's, to hold tissue that other phases bring into view.
     """
     grid = Grid.of(motion.reference)
     upward, reach = grid.axis_across("axial"), np.percentile(np.abs(thinned(motion.fields[..., 2])), 99)
@@ -36,7 +35,7 @@ def average_anatomy(motion: Motion, *, progress: Progress | None = None) -> tupl
     base, departures, step = _aligned(motion, wide, portion(progress, 0, 0.7))
     map_pieces(lambda planes, _: _move_to_median(base[planes], departures[:, planes], step), wide)
     _add_weighted_mean(base, departures, step, motion, wide, portion(progress, 0.7, 1))
-    return spline_coefficients(base)[1:-2, 1:-2, 1:-2], wide
+    return base, wide
 
 
 def _aligned(motion: Motion, wide: Grid, progress: Progress | None) -> tuple[Array, Array, np.float32]:
@@ -44,12 +43,12 @@ def _aligned(motion: Motion, wide: Grid, progress: Progress | None) -> tuple[Arr
 
     They are held in 16 bits, which halves the memory that the phases take.
     """
-    series, grid = motion.frames, Grid.of(motion.reference)
+    series, grid, coefficients = motion.frames, Grid.of(motion.reference), None
     base, departures = np.empty(wide.shape, np.float32), np.zeros((len(motion), *wide.shape), np.int16)
-    padded, step = np.zeros(np.add(grid.shape, 3), np.float32), np.float32(0)
+    step = np.float32(0)
 
-    def bring_back(phase: int, planes: slice, piece: Grid) -> None:
-        voxels = warp(padded, grid, piece, motion.fields[phase], motion.grid, order=3)
+    def bring_back(phase: int, coefficients: Array, planes: slice, piece: Grid) -> None:
+        voxels = warp(coefficients, grid, piece, motion.fields[phase], motion.grid, order=3)
         if phase == motion.reference_index:
             base[planes] = voxels
         else:
@@ -58,26 +57,18 @@ def _aligned(motion: Motion, wide: Grid, progress: Progress | None) -> tuple[Arr
     phases = sorted(range(len(motion)), key=lambda phase: phase != motion.reference_index)
     frames = map_threaded(lambda phase: without_blank_slices(frame_view(series, phase), grid, ends=False), phases)
     for phase, voxels in zip(phases, reporting(frames, len(phases), progress, "Aligning the phases"), strict=True):
-        _pad(voxels, grid, padded)
-        map_pieces(functools.partial(bring_back, phase), wide)
+        coefficients = spline_coefficients(voxels, out=coefficients)
+        map_pieces(functools.partial(bring_back, phase, coefficients), wide)
         if phase == motion.reference_index:
             step = np.float32(_MOST_DEPARTURE * np.ptp(intensity_range(base)) / _MOST_STEPS + 1e-20)
     return base, departures, step
 
 
-def _pad(voxels: Array, grid: Grid, result: Array) -> None:
-    """Lay the voxels out as `spline_coefficients` does its own: the first repeated once, and the last twice."""
-    map_pieces(lambda planes, _: np.copyto(result[1:-2, 1:-2, 1:-2][planes], voxels[planes]), grid)
-    for axis in (2, 1, 0):
-        along = np.moveaxis(result, axis, 0)
-        along[0], along[-2:] = along[1], along[-3]
-
-
 @kernel
 def _store_steps(voxels: Array, base: Array, per_unit: float, result: Array) -> None:
-    most = float32(_MOST_STEPS)
+    scale, most = float32(per_unit), float32(_MOST_STEPS)
     for n in range(len(result)):
-        result[n] = int32(np.rint(min(max((voxels[n] - base[n]) * float32(per_unit), -most), most)))
+        result[n] = int32(np.rint(min(max((voxels[n] - base[n]) * scale, -most), most)))
 
 
 def _move_to_median(base: Array, departures: Array, step: np.float32) -> None:

@@ -18,10 +18,11 @@ _ENDS = 0.1  # of the stack, where tissue that leaves the view is predicted poor
 _FEW, _MANY = 0.05, 0.15  # of the slices
 
 
-def without_outliers(fields: Array, stack: Stack, exhale: int, *, again: bool) -> Array | None:
+def without_outliers(found: Array, fields: Array, stack: Stack, exhale: int, *, again: bool) -> Array | None:
     """The fields from the median anatomy, with a prediction in place of each wrong slice. None if hardly any is.
 
-    Each registration adds an error of its own, so doing it `again` is worth it only if many slices are wrong.
+    `fields` are the model of those that were `found`. Each registration adds an error of its own, so doing it `again`
+    is worth it only if many slices are wrong.
     """
     grid, nodes, phases = stack.grid, stack.nodes, range(len(fields))
 
@@ -45,7 +46,8 @@ def without_outliers(fields: Array, stack: Stack, exhale: int, *, again: bool) -
     # The closed cycle alone evens out a few wrong slices, unless they are in the phase that all fields start from.
     if np.mean(ratios > _CLEARLY_WRONG) < _FEW and inner.max() < _CLEARLY_WRONG and ratios.max() < _BLANK:
         return None
-    wrong = np.expand_dims(ratios > _WRONG, tuple(other + 1 for other in in_plane))
+    wrong = ratios > _WRONG
+    mended = [np.where(np.expand_dims(wrong[n], in_plane), predictions[n], stack.volumes[n]) for n in phases]
     return stack.registered(
-        [np.where(wrong[n], predictions[n], stack.volumes[n]) for n in phases], anatomy, list(fields)
+        mended, anatomy, [stack.start(found[n], fields[n], wrong[n] | wrong[exhale]) for n in phases]
     )

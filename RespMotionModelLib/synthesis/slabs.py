@@ -6,7 +6,7 @@ of a wrong depth are sought first, since they would bend the model with which al
 
 import numpy as np
 
-from ..core.body import box_around
+from ..core.body import box_around, sideways
 from ..core.grid import Array, Grid
 from ..core.images import thinned
 from ..core.kernels.inversion import inverse_field, invert_points
@@ -23,7 +23,7 @@ from .outliers import without_outliers
 from .stack import Stack
 
 _PREDICTION_SPACING = 8.0  # mm between the nodes of the predictions that they are compared with
-_MARGIN = 15.0  # mm of air around the body that are remodelled with it
+_MARGIN = 25.0  # mm of air around the body that are remodelled with it
 _DEPTHS = np.linspace(0.4, 1.6, 7)  # of the modelled motion
 _LEAST_MOTION = 2.0  # mm; in a phase that moves less, a wrong depth does not show
 _WRONG_DEPTH = 0.25  # of the usual one
@@ -47,7 +47,7 @@ def robust_fields(
             f"Found {len(motion)} phases. A closed cycle of {options.harmonics or 2} harmonics needs at least {needed}."
         )
     patient = body if motion.region is None else body | body_nodes(motion.reference, motion.grid)
-    box, grid = box_around([(patient, motion.grid)], motion.grid, _MARGIN)
+    box, grid = box_around([(patient, motion.grid)], motion.grid, sideways(motion.grid, _MARGIN))
     fields = _within(motion, np.ascontiguousarray(motion.fields[:, *box]), grid, body[box], normal, options, progress)
     air = [(part.start, size - part.stop) for part, size in zip(box, motion.grid.shape, strict=True)]
     return np.pad(fields, [(0, 0), *air, (0, 0)], mode="edge")
@@ -76,12 +76,15 @@ def _within(
         return _from_phase(fields, grid, motion.reference_index)
     stack = Stack(motion, grid, body, normal)
     mended = _without_wrong_depths(fields, stack, exhale, axis, portion(progress, 0, 0.4))
-    fields = modelled(fields, *_CLEAN) if mended is None else modelled(mended, *_MENDED)
+    found = fields if mended is None else mended
+    fields = modelled(found, *(_CLEAN if mended is None else _MENDED))
     for done in range(_ROUNDS):
         report(progress, 0.4 + 0.5 * done / _ROUNDS, "Finding slices that disagree with the other phases")
-        if (mended := without_outliers(_from_phase(fields, grid, exhale), stack, exhale, again=done > 0)) is None:
+        if (
+            mended := without_outliers(found, _from_phase(fields, grid, exhale), stack, exhale, again=done > 0)
+        ) is None:
             break
-        fields = modelled(mended, *_MENDED)
+        found, fields = mended, modelled(mended, *_MENDED)
     return _from_phase(fields, grid, motion.reference_index)
 
 
@@ -139,7 +142,7 @@ def _without_wrong_depths(
     fields: Array, stack: Stack, exhale: int, node_axis: int, progress: Progress | None
 ) -> Array | None:
     """The fields, with each phase that has such slices registered again without them. None if no phase has any."""
-    volumes, grid, axis, nodes, body = stack.volumes, stack.grid, stack.axis, stack.nodes, stack.body
+    volumes, nodes, body = stack.volumes, stack.nodes, stack.body
     phases = range(len(volumes))
     rough = _smoothed(
         fields, body, node_axis, _ROUGH[0] / nodes.spacing[node_axis], _ROUGH[1], modes=2, slide=3 * _SLIDE
@@ -149,9 +152,7 @@ def _without_wrong_depths(
         phase for phase in phases if np.percentile(np.linalg.norm(rough[phase][body], axis=-1), 90) > _LEAST_MOTION
     ]
     report(progress, 0.2, "Finding slices from other breaths")
-    mended = map_threaded(
-        lambda phase: _mended(volumes[phase], volumes[exhale], grid, axis, rough[phase], nodes), moving
-    )
+    mended = map_threaded(lambda phase: _mended(stack, phase, exhale, fields[phase], rough[phase]), moving)
     again = {phase: found for phase, found in zip(moving, mended, strict=True) if found is not None}
     if not again:
         return None
@@ -162,14 +163,13 @@ def _without_wrong_depths(
     return result
 
 
-def _mended(
-    volume: Array, exhale: Array, grid: Grid, axis: int, field: Array, nodes: Grid
-) -> tuple[Array, Array] | None:
-    """The volume with a prediction in place of each slice that fits another depth than most do, and its field."""
+def _mended(stack: Stack, phase: int, exhale: int, found: Array, field: Array) -> tuple[Array, Array] | None:
+    """A phase with the prediction by `field` in each slice that fits another depth than most do, and a start for it."""
+    volume, grid, axis, nodes = stack.volumes[phase], stack.grid, stack.axis, stack.nodes
     coarse = nodes.coarsened(_PREDICTION_SPACING)
     predictions = [
         warp(
-            exhale,
+            stack.volumes[exhale],
             grid,
             grid,
             inverse_field(np.float32(depth) * field, nodes, coarse),
@@ -188,4 +188,5 @@ def _mended(
     )
     if not wrong.any():
         return None
-    return np.where(np.expand_dims(wrong, in_plane), predictions[usual], volume), np.float32(_DEPTHS[usual]) * field
+    start = stack.start(found, np.float32(_DEPTHS[usual]) * field, wrong)
+    return np.where(np.expand_dims(wrong, in_plane), predictions[usual], volume), start

@@ -8,7 +8,7 @@ from ..core.body import box_around
 from ..core.grid import Array, Grid
 from ..core.kernels.filters import shrink
 from ..core.kernels.threads import map_threaded
-from ..core.kernels.warping import resample_field
+from ..core.kernels.warping import resample, resample_field
 from ..core.motion import Motion
 from ..core.series import frame_view
 from ..registration.blank_slices import without_blank_slices
@@ -33,6 +33,12 @@ class Stack:
         self.volumes = list(map_threaded(volume, range(len(series))))
         self._region = None if motion.region is None else (body.astype(np.float32), nodes)
         self._settings = settings_for(motion.options)
+
+    def start(self, found: Array, modelled: Array, wrong: Array) -> Array:
+        """The field that was found, with the model's in the `wrong` slices. The model's alone has lost amplitude."""
+        line = self.grid.resized(np.where(np.arange(3) == self.axis, self.grid.size, 1))
+        share = resample(wrong.reshape(line.shape), line, self.nodes)[..., None]
+        return found + share * (modelled - found)
 
     def registered(self, volumes: Sequence[Array], reference: Array, starts: Sequence[Array]) -> Array:
         """The fields from `reference` to each volume, under the motion's own options, from fields that are near."""

@@ -163,3 +163,31 @@ def test_the_nodes_are_a_volume_or_planes_as_the_frames_are(size, spacing, fines
     nodes = rmm.register(PHANTOM.series([0, 1], grid=grid), 0, finest=finest).grid
     assert (nodes.plane_axis is None) == (grid.plane_axis is None)
     assert nodes.plane_axis is None or nodes.plane_name == "sagittal"
+
+
+def test_a_wide_view_gives_the_motion_of_a_narrow_one_and_a_field_up_to_its_corners():
+    phantom = rmm.Phantom(SMALL, breathing=rmm.Breathing("regular"))
+    wide = phantom.grid.cropped((-5, -40, 0), (110, 60, 100))
+    points = phantom.points("lungs", "liver", time=0)
+    narrow, found = (rmm.register(phantom.series([0, 2], grid=grid), 0)[1] for grid in (phantom.grid, wide))
+    before, after = (
+        distances(d.move_points(points), phantom.move_points(points, 0, 2)).mean() for d in (narrow, found)
+    )
+    assert after < before + 0.15
+    corners = wide.corners
+    assert found.grid.contains(corners).all()
+    np.testing.assert_allclose(
+        [found.as_transform().TransformPoint(p) for p in corners], found.move_points(corners), atol=0.01
+    )
+
+
+def test_a_test_object_is_followed_beyond_the_box_that_it_starts_in():
+    grid = centred_grid((50, 50, 70), (3, 3, 3))
+
+    def ball(height):
+        x, y, z = np.moveaxis(grid.points() - (0, 0, height), -1, 0)
+        return grid.image((np.sqrt(x * x + y * y + z * z) < 36) * (700 + 150 * np.sin(x / 5) * np.cos(y / 6 + z / 9)))
+
+    heights = [0, -10, -20, -30, -40]
+    motion = rmm.register(map(ball, heights), 0)
+    np.testing.assert_allclose([d.move_points((0, 0, -25))[2] + 25 for d in motion], heights, atol=1.5)
