@@ -3,6 +3,7 @@
 The evidence is gathered without the field that it will test, so one frame's evidence serves any number of fields.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import scipy
 from ..core.body import box_around, find_body
 from ..core.deformation import Deformation
 from ..core.grid import Array, Grid
-from ..core.images import checked_view, intensity_range
+from ..core.images import checked_view, intensity_range, thinned
 from ..core.kernels.filters import shrink, smooth
 from ..core.kernels.inversion import inverse_field
 from ..core.kernels.jacobian import jacobian
@@ -27,7 +28,7 @@ MOST_FEATURE_MISS = 10.0  # mm
 _REGION_WIDTH = 22.0  # mm; the diameter of the balls over which a regional error is taken
 _UNMATCHED_BLUR = 7.5  # mm; the sigma of the regions whose unmatched share is taken
 _WORST_FEATURES = 4  # so many must contradict a field, since three can match the next vertebra and support each other
-_WITHIN_PATCH = 10.0 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])  # mm from its centre
+_WITHIN_PATCH = np.array(list(product((0.0, -10.0, 10.0), repeat=3)))  # mm from its centre, which is first
 _SPACING = {"volume": 2.5, "planes": 1.5}  # mm, at which the images are compared
 _MARGIN = 35.0  # mm around the body that are kept
 _REVERSE_VOXELS = 500_000
@@ -85,6 +86,8 @@ class Examiner:
 
     def registered_back(self, frame: Array) -> Deformation:
         """From the frame to the reference, registered from rest."""
+        if np.array_equal(frame, self.reference):
+            return Deformation(np.zeros((*self.nodes.shape, 3), np.float32), self.nodes)
         small = self.grid
         while small.count > _REVERSE_VOXELS and self.grid.plane_axis is None:
             small = self.grid.coarsened(1.1 * min(small.spacing))
@@ -119,7 +122,7 @@ class Examiner:
     def _relative(self, voxels: Array) -> Array:
         """The brightness at each node, from 0 for air to 1 for soft tissue."""
         values = shrink(voxels, self.nodes.shape)
-        air, tissue = np.percentile(values, 2), np.percentile(values[self.body], _TISSUE_PERCENTILE)
+        air, tissue = np.percentile(thinned(values), 2), np.percentile(thinned(values[self.body]), _TISSUE_PERCENTILE)
         return (values - air) / max(tissue - air, np.sqrt(self._floor))
 
     def local_ncc(self, back: Array) -> Array:

@@ -9,7 +9,7 @@ to 1 in soft tissue.
 import numpy as np
 import scipy
 
-from ..core.body import tissue_towards_ends
+from ..core.body import box_around, tissue_towards_ends
 from ..core.grid import Array, Grid
 from ..core.images import thinned
 from ..errors import RespMotionError
@@ -37,6 +37,7 @@ _WARY = 0.7  # of that step, which is given up where the image is faint
 _RIBS = 55.0  # mm from head to foot, over which a median takes out ribs and vessels
 _DIM_ENDS = 15.0  # mm at the top and the bottom of a view, in which the skin may fade
 _GROWTH_STEPS = 9
+_SKIN_AND_AIR = 15.0  # mm around the body's interior, beyond which no lung grows
 _LARGEST_HOLE = 0.2  # of the lungs; in a plane, the hilum is such a hole
 _LOG_FLOOR = 0.2  # added to levels before their logarithm is taken
 _EDGE_SLOPE = 0.03  # of that logarithm, a mm
@@ -59,7 +60,9 @@ def share_in_mri(voxels: Array, grid: Grid) -> Array:
     interior = _under_skin(tissue, grid)
     wide = (blurred(calm < _DARK, grid, VESSEL_BLUR) > CORE) & interior
     dark = dark_regions(wide, tissue, grid)[0]
-    depth = blurred(_grown(dark, calm, faint, interior, grid), grid, TISSUE_BLUR)
+    (box, part), grown = box_around([(interior, grid)], grid, _SKIN_AND_AIR), np.zeros_like(dark)
+    grown[box] = _grown(dark[box], calm[box], np.broadcast_to(faint, grid.shape)[box], interior[box], part)
+    depth = blurred(grown, grid, TISSUE_BLUR)
 
     sure, bright = depth > _SURE, blurred(calm > _BRIGHTEST_LUNG, grid, VESSEL_BLUR) > CORE
     if grid.plane_axis is not None:

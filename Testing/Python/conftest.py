@@ -1,3 +1,6 @@
+import os
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +19,24 @@ def _own_cache(tmp_path_factory):
     """Keeps the records of output folders out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _anatomy_drawn_once():
+    """Many tests scan one phantom at the same moments. The phantom's own tests draw afresh."""
+    draw, drawn = rmm.Phantom._draw, {}
+
+    def remembered(phantom, time, grid, table, grain):
+        if "Python/phantom/" in os.environ.get("PYTEST_CURRENT_TEST", "") or grid.count > 500_000:
+            return draw(phantom, time, grid, table, grain)
+        key = phantom._seed, pickle.dumps(phantom.breathing.state(time)), grid, tuple(table), grain
+        if key not in drawn:
+            drawn[key] = draw(phantom, time, grid, table, grain)
+        return drawn[key].copy()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rmm.Phantom, "_draw", remembered)
         yield
 
 

@@ -26,9 +26,10 @@ def test_lung_segments_are_compared_through_a_transform(case, scene, logic, node
     assert scene.GetNumberOfNodesByClass("vtkMRMLSegmentEditorNode") == 0
 
 
-def test_validation_uses_the_segments_that_it_is_given(case, scene, logic, nodes, tmp_path):
-    wrong = {case.motion.reference_index: add_segmentation(scene, case.phantom.mask("liver", 0), "Liver")}
-    table = logic.validate(nodes[1], masks=wrong, report=tmp_path, techniques=["cycle-surrogate"], positions=0)
+def test_validation_uses_the_segments_that_it_is_given(case, scene, logic, tmp_path):
+    motion = logic.register(add_series(scene, case.series[:8], "Volumes"), reference=0)
+    wrong = {0: add_segmentation(scene, case.phantom.mask("liver", 0), "Liver")}
+    table = logic.validate(motion, masks=wrong, report=tmp_path, techniques=["cycle-surrogate"], positions=0)
     assert np.all(columns_of(table)["dice"] < 0.1)
     assert (tmp_path / "report.html").is_file()
 

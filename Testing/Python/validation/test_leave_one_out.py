@@ -137,6 +137,8 @@ def test_the_command_takes_a_trace(respmotion, case, tmp_path):
         tmp_path / "belt.csv",
         "--techniques",
         "cycle-surrogate",
+        "--positions",
+        0,
         "-o",
         tmp_path / "out",
     )
